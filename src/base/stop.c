@@ -1,0 +1,37 @@
+#include "base/stop.h"
+
+#include <signal.h>
+
+#include "base/memory.h"
+
+static volatile sig_atomic_t requested;
+
+static void on_signal(int number)
+{
+    (void)number;
+    requested = 1;
+}
+
+void stop_on_signals(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction action;
+        sigaction(signals[i], NULL, &action);
+        /* Honour nohup. */
+        if (signals[i] == SIGHUP && action.sa_handler == SIG_IGN)
+            continue;
+        action = (struct sigaction){.sa_handler = on_signal};
+        sigaction(signals[i], &action, NULL);
+    }
+}
+
+void stop_request(void)
+{
+    requested = 1;
+}
+
+bool stop_requested(void)
+{
+    return requested;
+}

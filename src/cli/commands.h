@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/command.h"
+
+extern const struct command check_command __attribute__((weak));
+extern const struct command explain_command __attribute__((weak));
+extern const struct command blame_command __attribute__((weak));
+extern const struct command diff_command __attribute__((weak));
+extern const struct command hist_command __attribute__((weak));
+extern const struct command slower_command __attribute__((weak));
+extern const struct command latency_command __attribute__((weak));
+extern const struct command timehist_command __attribute__((weak));
+extern const struct command slices_command __attribute__((weak));
+extern const struct command waits_command __attribute__((weak));
+extern const struct command info_command __attribute__((weak));
+extern const struct command record_command __attribute__((weak));
+extern const struct command top_command __attribute__((weak));
+extern const struct command report_command __attribute__((weak));
+extern const struct command export_command __attribute__((weak));
+extern const struct command serve_command __attribute__((weak));

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "trace/wait.h"
+
+/* Shared, and alive while a thread is in it or below it, or a view holds it. */
+struct cgroup {
+    struct cgroup_settings settings;
+    struct cgroup *parent;
+    bool gone;
+    unsigned holders;
+    struct throttle_history *throttles; /* the engine's own */
+};
+
+struct affinity {
+    bool from_cpuset;
+    uint32_t cpu_count; /* bits set */
+    uint32_t word_count;
+    uint64_t words[];
+};
+
+static inline bool affinity_allows(const struct affinity *affinity, unsigned cpu)
+{
+    return cpu / 64 < affinity->word_count && (affinity->words[cpu / 64] >> (cpu % 64) & 1);
+}
+
+enum thread_state {
+    THREAD_UNKNOWN,
+    THREAD_RUNNING,
+    THREAD_ASLEEP,
+    THREAD_EARLY_WAKING, /* asleep, with a sched_waking from before it left: perhaps a no-op */
+    THREAD_WAITING,
+    THREAD_DEAD,
+};
+
+/* One life of a tid. Each CPU's idle task is a thread too. Views read it; the engine writes it. */
+struct thread {
+    struct task_id id;
+    uint8_t state;  /* enum thread_state */
+    bool selected;  /* it passes the selection's thread filters */
+    bool scheduled; /* a scheduler event has named it */
+    bool exiting;
+    bool in_command; /* it descends from `-- COMMAND` */
+    bool wait_corrupt;
+    int16_t cpu; /* where it runs, is queued or last ran; may be CPU_UNKNOWN */
+    struct wait_marks marks;
+    struct wakeup wakeup;
+    /* How its last slice ended. */
+    int64_t last_end_ns;
+    int16_t last_cpu, last_prio;
+    char last_state;
+    bool last_preempted;
+
+    uint64_t serial; /* unique among all lives, from 1, in order of first mention */
+    int32_t parent_tid;
+    int16_t unboosted_prio;          /* PRIO_UNKNOWN unless it has inherited a priority */
+    int32_t donor_tid;               /* from whom, if known */
+    struct thread_settings settings; /* policy is POLICY_UNKNOWN until described */
+    struct cgroup *cgroup;           /* these three are NULL when unknown */
+    struct affinity *affinity;
+    char *process_name; /* only on a leader: see engine_process_name() */
+    unsigned holders;
+    struct queue_history *stays; /* the engine's own */
+    _Alignas(16) unsigned char slots[];
+};
+
+/* The view's own bytes in each thread: see engine_reserve_slot(). */
+static inline void *thread_slot(const struct thread *thread, size_t slot)
+{
+    return (void *)(thread->slots + slot);
+}
+
+/* Keeps it readable after its life has ended. Release takes NULL too. */
+static inline struct thread *thread_hold(struct thread *thread)
+{
+    thread->holders++;
+    return thread;
+}
+void thread_release(struct thread *thread);
+
+struct cgroup *cgroup_hold(struct cgroup *cgroup);
+void cgroup_release(struct cgroup *cgroup);

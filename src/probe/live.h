@@ -1,0 +1,26 @@
+#pragma once
+
+/* The live probe's stream mode, as a source like any other. */
+
+#include "trace/selection.h"
+#include "trace/source.h"
+
+/* When a live run ends, besides on stop_requested(). */
+struct live_span {
+    int64_t duration_ns; /* TIME_UNKNOWN for no limit */
+    char **command;      /* started once the probe is attached; may be NULL */
+};
+
+struct live_options {
+    unsigned wants; /* enum source_want */
+    struct live_span span;
+};
+
+/* Whether this build and process could load the probe. If not, `error` names the cure. */
+bool live_available(struct error *error) __attribute__((weak));
+
+/* Its first events describe every thread and cgroup, and who is running or queued. */
+struct source *live_open(const struct live_options *options, struct error *error)
+    __attribute__((weak));
+/* Once the source has ended: the command's status as a shell gives it, or 0 if there was none. */
+int live_command_status(const struct source *source) __attribute__((weak));

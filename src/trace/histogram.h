@@ -1,0 +1,32 @@
+#pragma once
+
+#include <stdint.h>
+
+#include "trace/bucket.h"
+
+/* Delays in the buckets of bucket.h. Start it zeroed. It stays small while it holds few. */
+struct histogram {
+    uint64_t count;
+    int64_t total_ns, max_ns;
+    uint64_t *counts; /* of `width` buckets from `first`; NULL while `listed` is in use */
+    uint16_t *listed; /* the bucket of each delay */
+    uint16_t first, width;
+};
+
+void histogram_add(struct histogram *histogram, int64_t delay_ns);
+/* For delays counted elsewhere. The caller adds to `total_ns` and `max_ns`. */
+void histogram_add_bucket(struct histogram *histogram, unsigned bucket, uint64_t count);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+void histogram_expand(const struct histogram *histogram, uint64_t counts[BUCKET_COUNT]);
+/* The delay that `fraction` (0 to 1) of them do not exceed; TIME_UNKNOWN if there are none. */
+int64_t histogram_percentile_ns(const struct histogram *histogram, double fraction);
+/* Leaves it empty and usable. */
+void histogram_free(struct histogram *histogram);
+
+/* What gets a histogram of its own. */
+enum wait_grouping {
+    GROUP_NONE,
+    GROUP_PROCESS,
+    GROUP_THREAD,
+    GROUP_PID_NAMESPACE,
+};
