@@ -5,14 +5,8 @@
  * address stays an address unless its file is known to be the one that was running.
  */
 
+#include "symbols/build_id.h"
 #include "trace/facts.h"
-
-#define BUILD_ID_LIMIT 20
-
-struct build_id {
-    uint8_t size; /* 0 if not known */
-    uint8_t bytes[BUILD_ID_LIMIT];
-};
 
 /* Code that a process has mapped. */
 struct mapping {
