@@ -1,0 +1,330 @@
+#include "source/text/kernel_text.h"
+
+#include <inttypes.h>
+
+#include "source/text/reader.h"
+#include "source/text/state.h"
+
+/* A cut `next_prio=1`, `=10` or `=13` looks whole. */
+#define LAST_DOUBTFUL_PRIO 13
+
+SCAN_INLINE struct event *next_event(const struct reader *reader)
+{
+    return backlog_at(&reader->backlog, reader->backlog.end);
+}
+
+static void send_clock(struct reader *reader)
+{
+    *next_event(reader) = (struct event){
+        .time_ns = reader->last_ns,
+        .type = EVENT_CLOCK,
+        .cpu = (uint16_t)reader->last_cpu,
+        .tid = ID_UNKNOWN,
+    };
+    reader->backlog.end++;
+    reader->last_line_sent = true;
+}
+
+static void settle_dialect(struct reader *reader, const struct prefix *prefix)
+{
+    const char **format = &reader->source.facts.format;
+    if (prefix->from_perf) {
+        reader->dialect = DIALECT_PERF;
+        *format = "perf-script";
+    } else if (reader->has_cpus_header || prefix->fields[0] == ' ') {
+        reader->dialect = DIALECT_TRACE_CMD;
+        *format = "trace-cmd-report";
+    } else {
+        reader->dialect = DIALECT_FTRACE;
+    }
+    if (reader->is_html)
+        *format = "systrace-html";
+}
+
+/* Drops what an event took from the ids at the start of its line. */
+static void forget_leading_ids(struct event *event)
+{
+    if (event->type == EVENT_SWITCH) {
+        event->switched.prev_pid = ID_UNKNOWN;
+    } else if (event->type >= EVENT_WAKING && event->type <= EVENT_WAKEUP_NEW) {
+        event->wake.current_tid = event->wake.current_pid = ID_UNKNOWN;
+        event->flags &= (uint8_t)~EVENT_OTHER_NAMED;
+    } else if (event->type == EVENT_FORK &&
+               (event->fork.is_thread || event->fork.pid != ID_UNKNOWN)) {
+        /* Only task_newtask says either, and it has no field for the parent. */
+        event->fork.parent_tid = ID_UNKNOWN;
+        event->fork.pid = event->fork.is_thread ? ID_UNKNOWN : event->tid;
+    } else if (event->type == EVENT_BOOST) {
+        event->boost.donor_tid = ID_UNKNOWN;
+    }
+}
+
+static void mend_state(struct event *event)
+{
+    if (event->type == EVENT_SWITCH)
+        event->switched.prev_state = state_from_old_plugin(event->switched.prev_state);
+}
+
+static void mend_backlog(struct reader *reader, void (*mend)(struct event *))
+{
+    for (uint64_t number = reader->backlog.first; number < reader->backlog.end; number++)
+        mend(backlog_at(&reader->backlog, number));
+}
+
+/* A switch can show that this line and those before it meant something else. */
+SCAN_INLINE void learn_from_switch(struct reader *reader, const struct line *line,
+                                   struct event *event)
+{
+    int32_t leading_tid = line->prefix.tid;
+    if (line->prefix.from_perf && leading_tid != event->tid && leading_tid != ID_UNKNOWN) {
+        reader->foreign_tids = true;
+        mend_backlog(reader, forget_leading_ids);
+    }
+    if (!line->plugin_layout)
+        return;
+    if (event->switched.prev_state == 'W' && !reader->old_plugin) {
+        reader->old_plugin = true;
+        mend_backlog(reader, mend_state);
+    }
+    if (reader->old_plugin)
+        mend_state(event);
+}
+
+/* An event that was enabled in two of trace-cmd's buffers is printed twice. */
+static bool repeats_other_buffer(struct reader *reader, enum line_kind kind,
+                                 const struct prefix *prefix)
+{
+    uint64_t instance = prefix_instance(prefix);
+    if (!reader->owners[kind].known) {
+        reader->owners[kind].known = true;
+        reader->owners[kind].instance = instance;
+    }
+    return reader->owners[kind].instance != instance;
+}
+
+/* With nothing after its last number, that may lack digits. */
+static void doubt_last_field(struct reader *reader, const char *end, struct event *event)
+{
+    if (event->type == EVENT_SWITCH) {
+        int16_t *prio = &event->switched.next_prio;
+        if (is_digit(end[-1]) && (*prio == 1 || (*prio >= 10 && *prio <= LAST_DOUBTFUL_PRIO)))
+            *prio = PRIO_UNKNOWN;
+    } else if (event->type >= EVENT_WAKING && event->type <= EVENT_WAKEUP_NEW) {
+        if (is_digit(end[-1]) && !(is_digit(end[-2]) && is_digit(end[-3]))) {
+            event->wake.target_cpu = CPU_UNKNOWN;
+            note_cut_line(&reader->source.facts, &reader->lines);
+        }
+    } else if (event->type == EVENT_FORK || event->type == EVENT_EXEC) {
+        event->type = EVENT_CLOCK;
+    }
+}
+
+static void reject_line(struct reader *reader, enum line_kind kind, const struct prefix *prefix)
+{
+    if (lines_unterminated(&reader->lines, prefix->fields)) {
+        note_cut_line(&reader->source.facts, &reader->lines);
+        return;
+    }
+    bad_lines_add(&reader->bad, &reader->lines);
+    if (kind >= LINE_RENAME)
+        return;
+    backlog_add_gap(&reader->backlog, reader->backlog.end, reader->last_cpu, reader->last_ns, 0);
+    send_clock(reader);
+}
+
+/* Where a newline was lost, another event follows on the same line. */
+static void check_rest_of_line(struct reader *reader, const char *end, struct event *event)
+{
+    if (end == reader->lines.text.end) {
+        doubt_last_field(reader, end, event);
+    } else if (mentions_scheduler_event((struct span){end, end + strcspn(end, "\n")})) {
+        bad_lines_add(&reader->bad, &reader->lines);
+        reader->after_bad_line = true;
+    }
+}
+
+/* Returns where its fields end. */
+SCAN_INLINE const char *read_fields(struct reader *reader, enum line_kind kind, struct line *line)
+{
+    struct event *event = next_event(reader);
+    const char *end = fields_parse(kind, line, event);
+    if (unlikely(!end)) {
+        reject_line(reader, kind, &line->prefix);
+        return line->prefix.fields;
+    }
+    event->time_ns = reader->last_ns;
+    event->cpu = (uint16_t)reader->last_cpu;
+    if (unlikely(*end != '\n' && *end != '\r') && (kind <= LINE_MIGRATE || end == line->buffer_end))
+        check_rest_of_line(reader, end, event);
+    if (kind == LINE_SWITCH)
+        learn_from_switch(reader, line, event);
+    reader->lines.number += line->newlines_in_names;
+    reader->backlog.end++;
+    reader->last_line_sent = event->type < EVENT_FIRST_DESCRIPTION;
+    return end;
+}
+
+/* Returns how far the line has been read. */
+SCAN_INLINE const char *read_event(struct reader *reader, struct line *line)
+{
+    struct prefix *prefix = &line->prefix;
+    enum line_kind kind = line_kind_of(prefix);
+    reader->frames_owner = 0;
+    if (kind == LINE_OTHER) {
+        /* systrace's closing line is on no clock. */
+        if (unlikely(!prefix->time_ns))
+            return prefix->fields;
+        read_other_event(reader, prefix);
+    } else if (kind >= LINE_FIRST_IRQ && !(reader->wants & WANT_IRQS)) {
+        kind = LINE_OTHER;
+    }
+    struct cpu_progress *cpu = &reader->cpus[prefix->cpu];
+    bool marks_time = reader->losses.count || reader->after_bad_line || !cpu->heard_until;
+    if (unlikely(marks_time))
+        place_gaps(reader, prefix);
+    if (unlikely(prefix->unitless_time)) {
+        reader->unitless_lines++;
+        reader->unit_steps += prefix->time_ns - reader->last_ns <= 1;
+    }
+    reader->last_ns = prefix->time_ns;
+    reader->last_cpu = (unsigned)prefix->cpu;
+    reader->last_line_sent = false;
+    if (unlikely(!reader->event_lines++))
+        settle_dialect(reader, prefix);
+    if (unlikely(marks_time))
+        send_clock(reader);
+
+    const char *end = prefix->fields;
+    uint64_t number = reader->backlog.end;
+    if (kind != LINE_OTHER &&
+        (reader->dialect != DIALECT_TRACE_CMD || !repeats_other_buffer(reader, kind, prefix))) {
+        if (unlikely(reader->foreign_tids))
+            prefix->tid = prefix->pid = ID_UNKNOWN;
+        reader->source.facts.observes_irqs |= kind >= LINE_FIRST_IRQ;
+        end = read_fields(reader, kind, line);
+    } else if (unlikely(reader->lines.input_ended) && !span_size(prefix->event) &&
+               word_end(end) == line->buffer_end) {
+        note_cut_line(&reader->source.facts, &reader->lines);
+    }
+    cpu->heard_until = reader->backlog.end;
+    if (reader->wants & WANT_STACKS) {
+        bool takes_stack = reader->backlog.end > number &&
+                           backlog_at(&reader->backlog, number)->type <= EVENT_WAKEUP_NEW;
+        cpu->stack_owner = takes_stack ? number + 1 : 0;
+        if (prefix->from_perf)
+            reader->frames_owner = cpu->stack_owner;
+    }
+    return end;
+}
+
+static void finish(struct reader *reader)
+{
+    struct trace_facts *facts = &reader->source.facts;
+    reader->ended = true;
+    if (reader->frames.list.count)
+        attach_frames(reader);
+    if (reader->event_lines) {
+        bool has_gap = reader->losses.count || reader->after_bad_line;
+        place_gaps(reader, &(struct prefix){.time_ns = reader->last_ns, .cpu = reader->last_cpu});
+        if (has_gap || !reader->last_line_sent)
+            send_clock(reader);
+    }
+    if (reader->is_html && !reader->outside_data && !facts->truncated) {
+        facts->truncated = true;
+        facts_note(facts, "the page is cut short in its trace data");
+    }
+    note_text_faults(facts, &reader->bad, &reader->lines);
+}
+
+static bool fill_backlog(struct reader *reader, struct error *error)
+{
+    struct lines *lines = &reader->lines;
+    while (!reader->ended && !backlog_is_full(&reader->backlog)) {
+        if (unlikely(!lines_ready(lines))) {
+            finish(reader);
+            break;
+        }
+        struct line line;
+        line.buffer_end = lines->text.end;
+        line.newlines_in_names = 0;
+        if (reader->outside_data || !prefix_parse(lines->text, &line.prefix)) {
+            read_between_events(reader);
+            continue;
+        }
+        if (unlikely(line.prefix.cpu >= CPU_LIMIT))
+            return fail(error, "line %" PRIu64 " names CPU %" PRIu64 ", over the limit of %d CPUs",
+                        lines->number, line.prefix.cpu, CPU_LIMIT);
+        if (unlikely(reader->frames.list.count))
+            attach_frames(reader);
+        lines_skip(lines, read_event(reader, &line));
+    }
+    return true;
+}
+
+/* tracefs prints every clock that is time with a decimal point. trace-cmd omits it for `boot` too.
+ */
+static bool check_clock(struct reader *reader, struct error *error)
+{
+    if (!reader->unitless_lines)
+        return true;
+    if (reader->dialect != DIALECT_TRACE_CMD || reader->unit_steps > reader->unitless_lines / 2)
+        return fail(error, "its clock (counter, uptime or x86-tsc) does not count time; record "
+                           "with the local, mono or boot clock");
+    facts_note(&reader->source.facts,
+               "trace-cmd printed times without a unit; they are taken as nanoseconds, which is "
+               "right for the boot clock but not for x86-tsc: give the trace.dat to be sure");
+    return true;
+}
+
+static bool check_has_events(const struct reader *reader, struct error *error)
+{
+    const char *damage = input_damage(reader->lines.input);
+    if (reader->event_lines)
+        return true;
+    if (damage)
+        return fail(error, "%s", damage);
+    if (reader->bad.count)
+        return fail(error,
+                    "its scheduler events are in a layout that schedwhy does not read, which needs "
+                    "the task, CPU, time and event columns; line %" PRIu64 " is: %s",
+                    reader->bad.first_number, reader->bad.first);
+    if (reader->is_html)
+        return fail(error, "no scheduler events: it is an HTML page with no systrace data in it");
+    if (reader->advice)
+        return fail(error, "no scheduler events: %s", reader->advice);
+    return fail(error, "not a trace: no line of this text is an event from ftrace, trace-cmd "
+                       "report, perf script or btrace");
+}
+
+static ssize_t read_events(struct source *source, struct event *batch, struct error *error)
+{
+    struct reader *reader = (struct reader *)source;
+    return fill_backlog(reader, error) ? (ssize_t)backlog_take(&reader->backlog, batch) : -1;
+}
+
+static void close_reader(struct source *source)
+{
+    struct reader *reader = (struct reader *)source;
+    backlog_free(&reader->backlog);
+    frames_free(&reader->frames);
+    free(reader->losses.items);
+    facts_free(&source->facts);
+    free(reader);
+}
+
+struct source *kernel_text_open(struct input *input, const struct read_options *options,
+                                struct error *error)
+{
+    struct reader *reader = xcalloc(1, sizeof *reader);
+    reader->source.read = read_events;
+    reader->source.close = close_reader;
+    reader->wants = options->wants;
+    facts_init(&reader->source.facts, "ftrace-text");
+    lines_start(&reader->lines, input);
+    backlog_init(&reader->backlog);
+    if (fill_backlog(reader, error) && check_has_events(reader, error) &&
+        check_clock(reader, error))
+        return &reader->source;
+    close_reader(&reader->source);
+    return NULL;
+}

@@ -1,0 +1,70 @@
+#pragma once
+
+/* The state that kernel_text.c, which reads event lines, shares with between.c, which reads the
+ * rest. */
+
+#include "source/text/backlog.h"
+#include "source/text/bad_lines.h"
+#include "source/text/fields.h"
+#include "source/text/frames.h"
+
+enum dialect {
+    DIALECT_UNKNOWN,
+    DIALECT_FTRACE,
+    DIALECT_TRACE_CMD,
+    DIALECT_PERF,
+};
+
+/* Both are one more than an event's number in the backlog, or 0. */
+struct cpu_progress {
+    uint64_t heard_until; /* the last event added when this CPU's latest line had been read */
+    uint64_t stack_owner; /* that line's own event */
+};
+
+struct pending_loss {
+    unsigned cpu;
+    uint64_t count;
+};
+
+struct reader {
+    struct source source;
+    unsigned wants;
+    struct lines lines;
+    struct backlog backlog;
+    bool ended;
+
+    enum dialect dialect;
+    bool has_cpus_header, inflating, is_html, outside_data;
+    const char *advice; /* in case no event turns up */
+
+    uint64_t event_lines;
+    int64_t last_ns;
+    unsigned last_cpu;
+    bool last_line_sent;
+    uint64_t unitless_lines, unit_steps;
+
+    bool overwritten;                  /* so each CPU's record begins at another time */
+    bool after_bad_line;               /* of no known time or CPU */
+    ARRAY(struct pending_loss) losses; /* they end at the next event */
+    struct bad_lines bad;
+
+    bool foreign_tids; /* perf ran in a pid namespace */
+    bool old_plugin;
+    struct {
+        bool known;
+        uint64_t instance;
+    } owners[LINE_KIND_COUNT]; /* the trace-cmd buffer that each kind is read from */
+
+    struct frames frames;
+    uint64_t frames_owner; /* like `stack_owner`, for the frames that follow */
+    struct cpu_progress cpus[CPU_LIMIT];
+};
+
+/* Reads, and steps over, a line that is no event. */
+void read_between_events(struct reader *reader);
+/* For an event line whose fields mean nothing to us: it may announce a stack, or a loss. */
+void read_other_event(struct reader *reader, const struct prefix *prefix);
+/* Adds the gaps that end at this line. */
+void place_gaps(struct reader *reader, const struct prefix *prefix);
+/* Gives the frames that were collected to their event. */
+void attach_frames(struct reader *reader);
