@@ -1,0 +1,397 @@
+#include "source/swy/decoder.h"
+
+#include "source/swy/fields.h"
+#include "source/swy/stack_table.h"
+
+/* Stacks compress so well that a small file could ask for any amount of memory. */
+#define FREE_FRAMES (INT64_C(1) << 21)
+#define FRAMES_PER_PACKED_BYTE 64
+
+/* A mode as masks, so that following it takes no branch. */
+struct task_source {
+    uint16_t mask;
+    uint8_t mode, width;
+};
+
+struct cpu_source {
+    int16_t same, expected, none;
+    uint16_t mask;
+    uint8_t width;
+};
+
+struct shape {
+    uint8_t kind, flags, detail, step_lane, stack_width;
+    int16_t type;
+    uint16_t stack_mask;
+    int32_t no_pid;
+    bool no_subject_prio, no_other_prio;
+    struct task_source subject, other;
+    struct cpu_source cpu, target;
+};
+
+/* All that changes with each event. A batch works on a copy, which can live in registers. */
+struct position {
+    const uint8_t *cpus, *task_refs, *stack_refs;
+    uint64_t step_bit;
+    int64_t time_ns;
+    int cpu, target;
+    int32_t signs; /* negative once an id that must be known was not */
+};
+
+/* The tables are as long as their indexes can count, so a wild one finds stale but sound data. */
+struct swy_decoder {
+    struct trace_facts *facts;
+    bool wants_stacks;
+    int64_t frame_allowance;
+    struct cursor columns[COLUMN_COUNT];
+    struct position position;
+    int32_t last_tid;
+    size_t shape_count;
+    struct {
+        uint64_t base_ns : 56, bit_count : 8;
+    } steps[256];
+    struct shape shapes[SWY_SHAPE_LIMIT];
+    struct swy_cpu cpus[CPU_LIMIT];
+    struct swy_task tasks[SWY_TASK_LIMIT];
+    uint32_t stack_ids[SWY_STACK_LIMIT];
+    uint64_t masks[EVENT_BATCH][MASK_WORDS];
+};
+
+struct swy_decoder *swy_decoder_new(struct trace_facts *facts, bool wants_stacks)
+{
+    struct swy_decoder *decoder = xcalloc(1, sizeof *decoder);
+    decoder->facts = facts;
+    decoder->wants_stacks = wants_stacks;
+    decoder->frame_allowance = FREE_FRAMES;
+    for (unsigned code = 0; code < STEP_CODE_COUNT; code++) {
+        unsigned count = step_bit_count(code);
+        decoder->steps[code].bit_count = (uint8_t)count;
+        decoder->steps[code].base_ns = ((uint64_t)(code - 4 * count) << count) % STEP_LIMIT_NS;
+    }
+    return decoder;
+}
+
+void swy_decoder_free(struct swy_decoder *decoder)
+{
+    free(decoder);
+}
+
+static uint16_t mask_of(unsigned width)
+{
+    return (uint16_t)((1U << 8 * width) - 1);
+}
+
+static struct task_source task_source(uint8_t mode)
+{
+    return (struct task_source){mask_of(task_width(mode)), mode, (uint8_t)task_width(mode)};
+}
+
+static inline struct cpu_source cpu_source(unsigned mode)
+{
+    return (struct cpu_source){
+        .same = mode == CPU_SAME ? -1 : 0,
+        .expected = mode == CPU_EXPECTED ? -1 : 0,
+        .none = mode == CPU_NONE ? CPU_UNKNOWN : 0,
+        .mask = mask_of(cpu_width(mode)) % CPU_LIMIT,
+        .width = (uint8_t)cpu_width(mode),
+    };
+}
+
+static bool load_shape(struct shape *shape, const uint8_t *bytes)
+{
+    struct swy_shape stored;
+    memcpy(&stored, bytes, sizeof stored);
+    bool is_wake = stored.kind >= KIND_WAKING && stored.kind <= KIND_WAKEUP_NEW;
+    uint8_t stack_width = stored.traits & TRAIT_STACK ? 2 : 0;
+    *shape = (struct shape){
+        .kind = stored.kind,
+        .type = (int16_t)swy_type_of(stored.kind),
+        .flags = stored.flags,
+        .detail = is_wake && stored.detail > CONTEXT_NMI ? CONTEXT_UNKNOWN : stored.detail,
+        .step_lane = (uint8_t)step_column(stored.kind),
+        .stack_width = stack_width,
+        .stack_mask = mask_of(stack_width),
+        .no_pid = stored.traits & TRAIT_NO_PID ? ID_UNKNOWN : 0,
+        .no_subject_prio = stored.traits & TRAIT_NO_SUBJECT_PRIO,
+        .no_other_prio = stored.traits & TRAIT_NO_OTHER_PRIO,
+        .subject = task_source(stored.subject_mode),
+        .other = task_source(stored.other_mode),
+        .cpu = cpu_source(stored.cpu_mode),
+        .target = cpu_source(stored.target_mode),
+    };
+    return stored.subject_mode < TASK_MODE_COUNT && stored.other_mode < TASK_MODE_COUNT &&
+           stored.cpu_mode < CPU_NONE && stored.target_mode < CPU_MODE_COUNT;
+}
+
+static bool load_shapes(struct swy_decoder *decoder)
+{
+    const struct cursor *column = &decoder->columns[COLUMN_SHAPES];
+    decoder->shape_count = (size_t)(column->end - column->at) / sizeof(struct swy_shape);
+    if (decoder->shape_count > SWY_SHAPE_LIMIT)
+        return false;
+    for (size_t i = 0; i < decoder->shape_count; i++)
+        if (!load_shape(&decoder->shapes[i], column->at + i * sizeof(struct swy_shape)))
+            return false;
+    return true;
+}
+
+static bool load_tasks(struct swy_decoder *decoder)
+{
+    struct cursor *ids = &decoder->columns[COLUMN_TASK_IDS];
+    struct cursor *names = &decoder->columns[COLUMN_TASK_NAMES];
+    decoder->tasks[0] = (struct swy_task){.tid = ID_UNKNOWN};
+    for (size_t i = 1; has_more(ids) && i < SWY_TASK_LIMIT; i++) {
+        struct swy_task *task = &decoder->tasks[i];
+        int64_t tid =
+            checked(ids, wrapping_add(task[-1].tid, get_signed(ids)), ID_UNKNOWN, INT32_MAX);
+        uint64_t coded_pid = get_varint(ids);
+        int64_t pid = coded_pid ? wrapping_add(tid, unzigzag(coded_pid - 1)) : ID_UNKNOWN;
+        int64_t prio = wrapping_add(PRIO_NICE_0, get_signed(ids));
+        const char *name = get_text(names, sizeof task->comm - 1);
+        *task = (struct swy_task){
+            .tid = (int32_t)tid,
+            .pid = (int32_t)checked(ids, pid, ID_UNKNOWN, INT32_MAX),
+            .prio = (int16_t)checked(ids, prio, INT16_MIN, INT16_MAX),
+            .comm = comm_from(name ? name : "", sizeof task->comm),
+        };
+    }
+    return !ids->bad && !names->bad && !has_more(ids);
+}
+
+static bool load_stacks(struct swy_decoder *decoder, const struct swy_chunk *chunk)
+{
+    if (!decoder->wants_stacks || !has_more(&decoder->columns[COLUMN_STACKS]))
+        return true;
+    decoder->frame_allowance += (int64_t)chunk->packed_size * FRAMES_PER_PACKED_BYTE;
+    bool sound = stack_table_load(decoder->columns, decoder->facts->stacks, decoder->stack_ids,
+                                  &decoder->frame_allowance);
+    if (decoder->frame_allowance < 0)
+        facts_note(decoder->facts,
+                   "some call stacks were left out: they pass the limit of %d frames for each byte "
+                   "of the recording",
+                   FRAMES_PER_PACKED_BYTE);
+    return sound;
+}
+
+static bool split_columns(struct swy_decoder *decoder, struct cursor payload)
+{
+    size_t count = get_count(&payload, UINT8_MAX);
+    struct cursor sizes = payload;
+    for (size_t i = 0; i < count; i++)
+        get_varint(&payload);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        decoder->columns[i] = get_bytes(&payload, i < count ? get_varint(&sizes) : 0);
+    return !payload.bad;
+}
+
+bool swy_decoder_start(struct swy_decoder *decoder, const struct swy_chunk *chunk,
+                       struct cursor payload)
+{
+    bool sound = split_columns(decoder, payload) && load_shapes(decoder) && load_tasks(decoder) &&
+                 load_stacks(decoder, chunk);
+    decoder->columns[COLUMN_OPS].bad = !sound;
+    memset(decoder->cpus, 0, sizeof decoder->cpus);
+    decoder->last_tid = 0;
+    decoder->position = (struct position){
+        .cpus = decoder->columns[COLUMN_CPUS].at,
+        .task_refs = decoder->columns[COLUMN_TASK_REFS].at,
+        .stack_refs = decoder->columns[COLUMN_STACK_REFS].at,
+        .time_ns = MAX(chunk->span.first_ns, 0),
+    };
+    return sound;
+}
+
+static inline unsigned take(const uint8_t **at, unsigned mask, unsigned width)
+{
+    unsigned value = (unsigned)load_le(*at, 2) & mask;
+    *at += width;
+    return value;
+}
+
+static inline int take_cpu(struct position *at, const struct cpu_source *source, int same,
+                           int expected)
+{
+    return (same & source->same) | (expected & source->expected) | source->none |
+           (int)take(&at->cpus, source->mask, source->width);
+}
+
+static inline unsigned take_task(struct position *at, const struct task_source *source,
+                                 const struct swy_cpu *memory)
+{
+    return memory->recent[source->mode] | take(&at->task_refs, source->mask, source->width);
+}
+
+static inline uint32_t take_stack(const struct swy_decoder *decoder, struct position *at,
+                                  const struct shape *shape)
+{
+    return decoder->stack_ids[take(&at->stack_refs, shape->stack_mask, shape->stack_width)];
+}
+
+static int64_t escaped_time(struct cursor *fields, int64_t time_ns)
+{
+    checked(fields, time_ns, 0, TIME_MAX);
+    return checked(fields, wrapping_add(time_ns, get_signed(fields)), 0, TIME_MAX);
+}
+
+static inline void take_time(struct swy_decoder *decoder, struct position *at,
+                             const struct shape *shape)
+{
+    unsigned code = *decoder->columns[shape->step_lane].at++;
+    if (unlikely(code == STEP_ESCAPE)) {
+        at->time_ns = escaped_time(&decoder->columns[COLUMN_FIELDS], at->time_ns);
+        return;
+    }
+    unsigned count = decoder->steps[code].bit_count;
+    uint64_t bits =
+        load_le(decoder->columns[COLUMN_STEP_BITS].at + at->step_bit / 8, 8) >> at->step_bit % 8;
+    at->step_bit += count;
+    at->time_ns += (int64_t)(decoder->steps[code].base_ns + (bits & ((UINT64_C(1) << count) - 1)));
+}
+
+static inline int16_t prio_unless(bool unknown, const struct swy_task *task)
+{
+    int16_t prio = task->prio;
+    return unknown ? PRIO_UNKNOWN : prio;
+}
+
+static inline void take_switch(struct swy_decoder *decoder, struct position *at,
+                               const struct shape *shape, struct event *event)
+{
+    struct swy_cpu *memory = &decoder->cpus[at->cpu];
+    unsigned prev_number = take_task(at, &shape->subject, memory);
+    unsigned next_number = take_task(at, &shape->other, memory);
+    const struct swy_task *prev = &decoder->tasks[prev_number];
+    const struct swy_task *next = &decoder->tasks[next_number];
+    event->tid = prev->tid;
+    event->switched.next_tid = next->tid;
+    event->switched.prev_pid = prev->pid | shape->no_pid;
+    event->switched.stack = take_stack(decoder, at, shape);
+    event->switched.prev_prio = prio_unless(shape->no_subject_prio, prev);
+    event->switched.next_prio = prio_unless(shape->no_other_prio, next);
+    event->switched.prev_state = (char)shape->detail;
+    event->switched.prev_comm = prev->comm;
+    event->switched.next_comm = next->comm;
+    at->signs |= next->tid;
+    remember_switch(decoder->tasks, memory, at->cpu, prev_number, next_number);
+}
+
+static inline int16_t take_target(struct swy_decoder *decoder, struct position *at,
+                                  const struct shape *shape, unsigned task)
+{
+    at->target = take_cpu(at, &shape->target, at->cpu, decoder->tasks[task].cpu);
+    at->signs |= decoder->tasks[task].tid;
+    remember_target(decoder->tasks, decoder->cpus, task, at->target);
+    return (int16_t)at->target;
+}
+
+static inline void take_wake(struct swy_decoder *decoder, struct position *at,
+                             const struct shape *shape, struct event *event)
+{
+    struct swy_cpu *memory = &decoder->cpus[at->cpu];
+    unsigned woken_number = take_task(at, &shape->subject, memory);
+    const struct swy_task *woken = &decoder->tasks[woken_number];
+    const struct swy_task *current = &decoder->tasks[take_task(at, &shape->other, memory)];
+    event->tid = woken->tid;
+    event->wake.current_tid = current->tid;
+    event->wake.current_pid = current->pid | shape->no_pid;
+    event->wake.stack = take_stack(decoder, at, shape);
+    event->wake.prio = prio_unless(shape->no_subject_prio, woken);
+    event->wake.target_cpu = take_target(decoder, at, shape, woken_number);
+    event->wake.context = shape->detail;
+    event->wake.comm = woken->comm;
+    event->wake.current_comm = current->comm;
+    remember_wake(decoder->tasks, memory, woken_number);
+}
+
+static inline void take_migrate(struct swy_decoder *decoder, struct position *at,
+                                const struct shape *shape, struct event *event)
+{
+    unsigned number = take_task(at, &shape->subject, &decoder->cpus[at->cpu]);
+    const struct swy_task *moved = &decoder->tasks[number];
+    struct cpu_source from = cpu_source(shape->detail);
+    event->tid = moved->tid;
+    event->migrate.comm = moved->comm;
+    event->migrate.from_cpu = (int16_t)take_cpu(at, &from, at->cpu, moved->cpu);
+    event->migrate.to_cpu = take_target(decoder, at, shape, number);
+}
+
+/* False for a kind that a later release added, which is passed over. */
+static bool take_listed(struct swy_decoder *decoder, const struct shape *shape, struct event *event,
+                        uint64_t *mask)
+{
+    struct cursor *column = &decoder->columns[COLUMN_FIELDS];
+    struct cursor fields = get_block(column);
+    if (shape->type < 0)
+        return false;
+    *event = (struct event){.time_ns = event->time_ns,
+                            .type = event->type,
+                            .flags = event->flags,
+                            .cpu = event->cpu,
+                            .tid = ID_UNKNOWN};
+    column->bad |= !swy_get_fields(fields, event, &decoder->last_tid, mask);
+    return true;
+}
+
+static bool stayed_in_bounds(const struct swy_decoder *decoder)
+{
+    const struct position *at = &decoder->position;
+    const struct cursor *columns = decoder->columns, *bits = &columns[COLUMN_STEP_BITS];
+    for (size_t i = COLUMN_OPS; i < COLUMN_COUNT; i++)
+        if (columns[i].bad || columns[i].at > columns[i].end)
+            return false;
+    return at->cpus <= columns[COLUMN_CPUS].end && at->task_refs <= columns[COLUMN_TASK_REFS].end &&
+           at->stack_refs <= columns[COLUMN_STACK_REFS].end &&
+           at->step_bit <= 8 * (uint64_t)(bits->end - bits->at) && at->time_ns <= TIME_MAX &&
+           at->signs >= 0;
+}
+
+static size_t decode_some(struct swy_decoder *decoder, struct event *restrict batch)
+{
+    struct cursor *ops = &decoder->columns[COLUMN_OPS];
+    struct position at = decoder->position;
+    const uint8_t *op = ops->at, *end = op + MIN(ops->end - op, EVENT_BATCH);
+    struct event *event = batch;
+    while (op < end) {
+        unsigned number = *op++;
+        if (unlikely(number == OP_WIDE))
+            number = take(&op, UINT16_MAX, 2);
+        if (unlikely(number >= decoder->shape_count)) {
+            ops->bad = true;
+            break;
+        }
+        const struct shape *shape = &decoder->shapes[number];
+        if (likely(shape->kind < KIND_FIRST_DESCRIPTION)) {
+            take_time(decoder, &at, shape);
+            at.cpu = (int)((unsigned)take_cpu(&at, &shape->cpu, at.cpu, at.target) % CPU_LIMIT);
+        }
+        event->time_ns = at.time_ns;
+        event->type = (uint8_t)shape->type;
+        event->flags = shape->flags;
+        event->cpu = (uint16_t)at.cpu;
+        if (shape->kind == KIND_SWITCH)
+            take_switch(decoder, &at, shape, event);
+        else if (likely(shape->kind <= KIND_WAKEUP_NEW))
+            take_wake(decoder, &at, shape, event);
+        else if (shape->kind == KIND_MIGRATE)
+            take_migrate(decoder, &at, shape, event);
+        else if (!take_listed(decoder, shape, event, decoder->masks[event - batch]))
+            continue;
+        event++;
+    }
+    ops->at = op;
+    decoder->position = at;
+    return (size_t)(event - batch);
+}
+
+ssize_t swy_decode(struct swy_decoder *decoder, struct event *batch)
+{
+    size_t count = 0;
+    while (!count && has_more(&decoder->columns[COLUMN_OPS])) {
+        count = decode_some(decoder, batch);
+        if (!stayed_in_bounds(decoder)) {
+            decoder->columns[COLUMN_OPS].bad = true;
+            return -1;
+        }
+    }
+    return (ssize_t)count;
+}
