@@ -12,6 +12,12 @@
 /* Sources refuse later times, so that a sum of two cannot overflow. */
 #define TIME_MAX (INT64_MAX / 2)
 
+/* For totals, which an absurd trace could otherwise overflow. */
+static inline int64_t add_ns(int64_t a_ns, int64_t b_ns)
+{
+    return a_ns + b_ns < TIME_MAX ? a_ns + b_ns : TIME_MAX;
+}
+
 /* "1.5s", "20ms", "100us", "5m", "2h". A bare number is in `bare_unit_ns`; 0 demands a unit. */
 bool parse_duration(const char *text, int64_t bare_unit_ns, int64_t *duration_ns);
 /* A whole decimal number from 0 to `most`. */

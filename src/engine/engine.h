@@ -51,13 +51,16 @@ struct observer {
 struct engine_options {
     const struct selection *selection;
     bool from_wakeup;
+    bool causes;     /* keep what engine/causes.h needs */
     bool needs_pids; /* hold a wait back for its slice if that may reveal the thread's process */
 };
 
 struct engine_totals {
-    uint64_t events, switches, wakings, wakeups, migrations;
+    uint64_t events, switches, wakings, migrations;
+    uint64_t wakeups, new_wakeups; /* the first includes the second */
     uint64_t waits, picked_waits, open_waits, dropped_waits;
     uint64_t unstarted_waits; /* switch-ins of a known sleeper with no wake event */
+    uint64_t waits_without_pid;
     uint64_t lost_events, gaps;
     uint64_t broken_switches; /* the thread that left was not the one last switched in */
     uint64_t threads, picked_threads;
@@ -70,6 +73,7 @@ struct engine;
 
 /* Borrows the facts and the selection. */
 struct engine *engine_new(const struct trace_facts *facts, const struct engine_options *options);
+/* Finish it first if any slot points to memory. */
 void engine_free(struct engine *engine);
 
 /* These two come before the first event. */
@@ -84,6 +88,7 @@ void engine_finish(struct engine *engine);
 const struct engine_totals *engine_totals(const struct engine *engine);
 const struct trace_facts *engine_facts(const struct engine *engine);
 const struct selection *engine_selection(const struct engine *engine);
+bool engine_counts_from_wakeup(const struct engine *engine);
 
 /* The selection's window on the trace's clock, both ends included; 0 or TIME_MAX where open. */
 struct window {

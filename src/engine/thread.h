@@ -41,6 +41,8 @@ struct thread {
     bool exiting;
     bool in_command; /* it descends from `-- COMMAND` */
     bool wait_corrupt;
+    bool wait_unproven; /* only a migration or an unknown past says that it is waiting */
+    bool counted_as_picked;
     int16_t cpu; /* where it runs, is queued or last ran; may be CPU_UNKNOWN */
     struct wait_marks marks;
     struct wakeup wakeup;
@@ -59,7 +61,7 @@ struct thread {
     struct affinity *affinity;
     char *process_name; /* only on a leader: see engine_process_name() */
     unsigned holders;
-    struct queue_history *stays; /* the engine's own */
+    struct queue_history *queues; /* the engine's own */
     _Alignas(16) unsigned char slots[];
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,10 +11,12 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "base/units.h"
 #include "source/decompress.h"
 
 #define READ_SIZE ((size_t)128 << 10)
 #define MOST_WRAPPINGS 3
+#define WRITER_GRACE_NS NS_PER_S
 
 /* The bytes come from `inner` through `decompressor`, or else from `memory`, or else from `fd`. */
 struct input {
@@ -30,6 +33,9 @@ struct input {
     uint8_t *buffer;
     size_t capacity, begin, end;
     char damage[160];
+    int64_t give_up_ns; /* once a stop has been requested */
+    void (*report)(void *self, double fraction);
+    void *report_self;
 };
 
 static struct input *input_new(const char *path)
@@ -123,6 +129,13 @@ bool input_is_directory(const struct input *input)
     return input->directory;
 }
 
+bool input_is_pipe(const struct input *input)
+{
+    while (input->inner)
+        input = input->inner;
+    return !input->seekable && !input->directory;
+}
+
 static void damaged(struct input *input, const char *what, const char *how)
 {
     if (!*input->damage)
@@ -174,21 +187,38 @@ static size_t copy_at(struct input *input, uint64_t offset, void *buffer, size_t
     return got;
 }
 
+/* Ctrl-C reaches the writer too, which needs a moment to send the rest and close the pipe. */
+static bool writer_may_finish(struct input *input)
+{
+    if (!input->give_up_ns)
+        input->give_up_ns = monotonic_now_ns() + WRITER_GRACE_NS;
+    int64_t left_ms = (input->give_up_ns - monotonic_now_ns()) / NS_PER_MS;
+    return left_ms > 0 &&
+           poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, (int)left_ms) > 0;
+}
+
+static size_t fetch_from_pipe(struct input *input, uint8_t *into, size_t room)
+{
+    while (!stop_requested() || writer_may_finish(input)) {
+        ssize_t got = read(input->fd, into, room);
+        if (got >= 0)
+            return (size_t)got;
+        if (errno != EINTR) {
+            damaged(input, "input could not be read:", strerror(errno));
+            return 0;
+        }
+    }
+    damaged(input, "reading", "was interrupted");
+    return 0;
+}
+
 static size_t fetch(struct input *input, uint8_t *into, size_t room)
 {
     if (input->seekable)
         return copy_at(input, input->fetched, into, room);
     if (input->inner)
         return fetch_decompressed(input, into, room);
-    for (;;) {
-        ssize_t got = read(input->fd, into, room);
-        if (got >= 0)
-            return (size_t)got;
-        if (errno != EINTR)
-            damaged(input, "input could not be read:", strerror(errno));
-        if (errno != EINTR || stop_requested())
-            return 0;
-    }
+    return fetch_from_pipe(input, into, room);
 }
 
 static void refill(struct input *input, size_t wanted)
@@ -261,6 +291,8 @@ bool input_make_seekable(struct input *input, struct error *error)
             return false;
         }
         input->size += size;
+        if (input->report)
+            input->report(input->report_self, input_progress(input));
     }
     if (input->fd >= 0)
         close(input->fd);
@@ -269,6 +301,13 @@ bool input_make_seekable(struct input *input, struct error *error)
     input->ended = false;
     input->fetched = input->begin = input->end = 0;
     return true;
+}
+
+void input_watch_copying(struct input *input, void (*report)(void *self, double fraction),
+                         void *self)
+{
+    input->report = report;
+    input->report_self = self;
 }
 
 bool input_is_seekable(const struct input *input)

@@ -16,6 +16,8 @@ void input_close(struct input *input);
 
 const char *input_path(const struct input *input);
 bool input_is_directory(const struct input *input);
+/* Its bytes come as they are made, so there is no telling how many there will be. */
+bool input_is_pipe(const struct input *input);
 
 /* This many readable bytes follow what input_peek() returns, for loops that load whole words. */
 #define INPUT_SLACK 64
@@ -39,6 +41,9 @@ const char *input_damage(const struct input *input);
  * Call it before consuming anything.
  */
 bool input_make_seekable(struct input *input, struct error *error);
+/* `report` hears how far that copying has come. */
+void input_watch_copying(struct input *input, void (*report)(void *self, double fraction),
+                         void *self);
 bool input_is_seekable(const struct input *input);
 uint64_t input_size(const struct input *input);
 /* Short only at the end. It does not move the position of input_peek(). */

@@ -151,6 +151,9 @@ struct event {
             int16_t prio;
             bool running;
             uint8_t wait_kind; /* enum wait_kind, if queued */
+            /* If known, this tells instead how its last slice ended: on `cpu`, at `since_ns`. */
+            char left_state;
+            bool in_command; /* it descends from `-- COMMAND` */
         } present;
         /* `cpu` has a gap that ends at `until_ns`. Sent where it begins, if the format shows that.
          */

@@ -25,6 +25,7 @@ struct trace_facts {
     bool some_tasks_missing;       /* it followed chosen tasks, not whole CPUs */
 
     bool observes_throttling; /* no EVENT_THROTTLE then means no throttling */
+    bool observes_migrations; /* likewise, where the format tells which events were on */
     bool observes_irqs;
     bool cgroup_v1;
     bool sched_ext;

@@ -53,7 +53,7 @@ void histogram_add_bucket(struct histogram *histogram, unsigned bucket, uint64_t
 
 void histogram_add(struct histogram *histogram, int64_t delay_ns)
 {
-    histogram->total_ns = MIN(histogram->total_ns + delay_ns, TIME_MAX);
+    histogram->total_ns = add_ns(histogram->total_ns, delay_ns);
     histogram->max_ns = MAX(histogram->max_ns, delay_ns);
     histogram_add_bucket(histogram, bucket_of((uint64_t)delay_ns), 1);
 }
@@ -65,7 +65,7 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
     for (unsigned i = 0; i < from->width; i++)
         if (from->counts[i])
             histogram_add_bucket(into, from->first + i, from->counts[i]);
-    into->total_ns = MIN(into->total_ns + from->total_ns, TIME_MAX);
+    into->total_ns = add_ns(into->total_ns, from->total_ns);
     into->max_ns = MAX(into->max_ns, from->max_ns);
 }
 

@@ -38,6 +38,11 @@ bool selection_has_tid(const struct selection *selection, int32_t tid);
 bool selection_has_comm(const struct selection *selection, const char *name);
 bool selection_has_cgroup(const struct selection *selection, const char *path);
 
+static inline bool selection_has_window(const struct selection *selection)
+{
+    return selection->start.time_ns != TIME_UNKNOWN || selection->end.time_ns != TIME_UNKNOWN;
+}
+
 static inline bool selection_has_cpu(const struct selection *selection, int cpu)
 {
     return !selection->by_cpu || cpu_mask_has(&selection->cpus, (unsigned)cpu);

@@ -11,6 +11,7 @@
 enum source_want {
     WANT_STACKS = 1,
     WANT_IRQS = 2,
+    WANT_WAKEUPS = 4, /* sched_wakeup as well as sched_waking */
 };
 
 /* Events in time order, from a file or the kernel. A reader embeds this as its first member. */

@@ -13,6 +13,12 @@ struct wakeup {
     bool failed;
 };
 
+#define NO_WAKEUP                                                                                  \
+    ((struct wakeup){.time_ns = TIME_UNKNOWN,                                                      \
+                     .current = TASK_UNKNOWN,                                                      \
+                     .cpu = CPU_UNKNOWN,                                                           \
+                     .target_cpu = CPU_UNKNOWN})
+
 /* NULL when an interrupt did it, or nobody knows. */
 static inline const struct task_id *wakeup_waker(const struct wakeup *wakeup)
 {

@@ -1,0 +1,157 @@
+#pragma once
+
+/* The recent past of every CPU, kept back to the oldest open wait, from which causes are read. */
+
+#include "base/string_pool.h"
+#include "engine/causes.h"
+#include "engine/state.h"
+
+/* What held a CPU, until the next entry's start. */
+struct entry {
+    int64_t start_ns;
+    union {
+        struct thread *thread; /* CAUSE_TASK; held */
+        const char *handler;
+    };
+    /* Unpaid charges, as the change from the entry before: a wait costs two updates, not many. */
+    int32_t waits_step, slow_step, inferred_step;
+    int16_t prio;
+    uint8_t cause;
+    bool folded;
+};
+
+struct span {
+    int64_t start_ns, end_ns;
+};
+
+/* In order, and not overlapping. */
+struct spans {
+    struct span *items;
+    size_t count, capacity;
+};
+
+#define MOST_NESTED_HANDLERS 4
+
+struct cpu_log {
+    ARRAY(struct entry) entries;
+    bool has_charges;
+    struct entry holder; /* the thread or idle task below any handlers; not held */
+    struct entry handlers[MOST_NESTED_HANDLERS];
+    unsigned handler_depth;
+    int64_t long_idle_end_ns; /* of the last idle period that could be a sign of throttling */
+    int64_t long_hold_end_ns; /* likewise for a long slice of an ordinary thread */
+    struct spans steals;
+};
+
+struct throttled_span {
+    int64_t start_ns, end_ns;
+    struct cgroup *limiter; /* NULL if it is inferred */
+};
+
+struct move {
+    int64_t time_ns;
+    int from_cpu;
+};
+
+struct history {
+    ARRAY(struct cpu_log) logs;
+    unsigned idle_count;
+    int64_t any_idle_ns, any_idle_at_ns; /* how long some CPU has been idle, up to that time */
+    struct cpu_mask idle_cpus;
+    size_t entry_capacity; /* of all logs */
+    int64_t horizon_ns;    /* no open wait began before it */
+    uint64_t horizon_due;  /* the count of events at which to look for it again */
+    uint64_t walked;       /* entries that causes_estimate() has spent */
+    uint64_t random;
+    int64_t throttle_end_ns; /* of the latest throttling that an idle CPU gave away */
+    charge_payee *payee;
+    void *payee_self;
+    struct string_pool handler_names;
+    ARRAY(struct throttled_span) scratch;
+};
+
+/* A thread's current or last wait. */
+struct queue_history {
+    int64_t any_idle_at_start_ns, any_idle_at_end_ns;
+    ARRAY(struct move) moves;
+    bool ended, moved_unseen, cpu_inferred;
+    /* Whether its long waits end in step with a period. */
+    struct span last_long_wait;
+    unsigned steps;
+    bool in_step, starts_in_step;
+};
+
+/* A part of a wait that was spent on one CPU's queue. */
+struct stay {
+    int64_t start_ns, end_ns;
+    int cpu;
+    bool inferred;
+};
+
+/* history.c */
+struct history *history_new(void);
+void history_free(struct history *history);
+void queue_history_free(struct queue_history *queues);
+void history_add_cpus(struct history *history, unsigned count);
+void history_switch(struct engine *engine, unsigned cpu, struct thread *next, int64_t time_ns);
+/* The CPU's first switch shows who has held it since the trace began. */
+void history_first_holder(struct engine *engine, unsigned cpu, struct thread *thread);
+void history_holder_unknown(struct engine *engine, unsigned cpu);
+/* An interrupt, throttle or steal event. */
+void history_apply(struct engine *engine, const struct event *event);
+void history_wait_begins(struct history *history, struct thread *thread, int64_t time_ns);
+void history_migrates(struct thread *thread, int64_t time_ns);
+void history_wait_ends(struct engine *engine, struct thread *thread, struct span wait,
+                       bool moved_unseen);
+
+static inline int64_t history_any_idle_ns(const struct history *history, int64_t time_ns)
+{
+    return history->any_idle_ns +
+           (history->idle_count ? MAX(time_ns - history->any_idle_at_ns, 0) : 0);
+}
+
+/* The last entry that starts at or before the time, or 0 if none does. The log is not empty. */
+static inline size_t entry_at(const struct cpu_log *log, int64_t time_ns)
+{
+    const struct entry *entries = log->entries.items;
+    size_t first = 0, count = log->entries.count;
+    /* Most waits are short. */
+    if (count > 4 && entries[count - 4].start_ns <= time_ns) {
+        first = count - 4;
+        count = 4;
+    }
+    for (; count > 1; count -= count / 2)
+        first += entries[first + count / 2].start_ns <= time_ns ? count / 2 : 0;
+    return first;
+}
+
+static inline int64_t entry_end_ns(const struct cpu_log *log, size_t at)
+{
+    return at + 1 < log->entries.count ? log->entries.items[at + 1].start_ns : TIME_MAX;
+}
+
+static inline int64_t overlap_ns(struct span a, struct span b)
+{
+    return wait_delay_ns(MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns));
+}
+
+/* upkeep.c */
+int64_t history_horizon_ns(struct engine *engine);
+void history_make_room(struct engine *engine, unsigned cpu);
+void release_entries(const struct entry *entries, size_t count);
+void spans_add(struct engine *engine, struct spans *spans, struct span span);
+
+/* causes.c */
+void pay_charges(struct history *history, unsigned cpu);
+void history_pay_charges(struct history *history);
+
+/* throttle.c */
+/* An idle CPU gives throttling away after this long; a lesser thread's slice, after the other. */
+#define TELLING_IDLE_NS NS_PER_MS
+#define TELLING_HOLD_NS (10 * NS_PER_MS)
+
+void throttle_history_free(struct throttle_history *throttles);
+void throttle_observe(struct engine *engine, const struct event *event);
+void throttle_follow_period(struct engine *engine, struct thread *thread, struct span wait);
+/* Fills history.scratch with the throttled parts of the stay, by start. They may overlap. */
+void throttle_find(struct engine *engine, const struct wait *wait, const struct stay *stay);
