@@ -18,3 +18,7 @@ extern const struct command top_command __attribute__((weak));
 extern const struct command report_command __attribute__((weak));
 extern const struct command export_command __attribute__((weak));
 extern const struct command serve_command __attribute__((weak));
+
+/* What the binary is when it is run through a link of that name. */
+extern const struct command runqlat_command;
+extern const struct command runqslower_command;

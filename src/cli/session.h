@@ -4,12 +4,16 @@
 
 #include "cli/command.h"
 #include "engine/engine.h"
+#include "render/words.h"
 
 struct session_options {
-    unsigned wants; /* enum source_want */
-    bool needs_pids;
-    bool accepts_no_answer; /* no scheduler events, or none selected, is not an error */
-    const char *path;       /* instead of the request's first */
+    unsigned wants;                     /* enum source_want */
+    unsigned file_wants;                /* also these, unless it is live */
+    bool needs_pids, causes;            /* as in struct engine_options */
+    bool accepts_no_answer;             /* a trace with no scheduler events is not an error */
+    bool quiet;                         /* no progress bar, and no note that tracing has begun */
+    bool shows_trust, shows_open_waits; /* the command does, so they need no notes */
+    const char *path;                   /* instead of the request's first */
 };
 
 struct session;
@@ -18,7 +22,9 @@ struct session;
 struct session *session_open(struct request *request, const struct session_options *options,
                              struct error *error);
 struct engine *session_engine(const struct session *session);
+struct source *session_source(const struct session *session);
 bool session_is_live(const struct session *session);
+struct display_clock session_clock(const struct session *session);
 
 /* Steps to the end, and finishes. */
 bool session_run(struct session *session, struct error *error);
@@ -32,3 +38,6 @@ bool session_finish(struct session *session, struct error *error);
 
 /* After a good finish, first prints the notes on how far the results can be trusted. */
 void session_close(struct session *session);
+
+/* Tells the user that the probe is attached, and how the run will end. */
+void note_live_start(const struct request *request);

@@ -11,6 +11,7 @@ struct out {
     char *start, *at, *end;
     int fd;          /* -1 keeps everything in memory */
     int write_errno; /* of the first failed write; later output is discarded */
+    uint64_t flushed_bytes;
 };
 
 struct out *out_to_fd(int fd);

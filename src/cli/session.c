@@ -1,0 +1,225 @@
+#include "cli/session.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/stop.h"
+#include "cli/progress.h"
+#include "render/words.h"
+#include "view/trust.h"
+
+/* Shorter ones are only the threads that happened to be queued when the trace ended. */
+#define NOTABLE_OPEN_WAIT_NS (10 * NS_PER_MS)
+
+struct session {
+    struct request *request;
+    struct session_options options;
+    struct read_options read;
+    struct input *input; /* NULL when live */
+    struct source *source;
+    struct engine *engine;
+    bool streaming; /* somebody is waiting for each result */
+    bool answered;
+    int64_t longest_open_ns;
+    struct task_id longest_open;
+    struct event batch[EVENT_BATCH];
+};
+
+static bool name_the_trace(const struct session *session, struct error *error)
+{
+    if (session->input)
+        fail(error, "%s: %s", input_path(session->input), error->message);
+    return false;
+}
+
+static void show_unpacking(void *out, double fraction)
+{
+    progress_show(out, "unpacking", fraction);
+}
+
+static bool open_file(struct session *session, const char *path, struct error *error)
+{
+    if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
+        return fail_usage(error, "standard input is a terminal: pipe a trace in, or name a file");
+    session->input = input_open(path, error);
+    if (!session->input)
+        return false;
+    input_watch_copying(session->input, show_unpacking, session->request->out);
+    /* Ctrl-C is the usual way to end a pipeline, and the answer should still come. */
+    session->streaming = input_is_pipe(session->input);
+    if (session->streaming)
+        stop_on_signals();
+    session->read = session->request->read;
+    session->read.wants = session->options.wants | session->options.file_wants;
+    session->read.selection = &session->request->selection;
+    session->source = source_open(session->input, &session->read, error);
+    return session->source || name_the_trace(session, error);
+}
+
+static bool open_live(struct session *session, struct error *error)
+{
+    const struct request *request = session->request;
+    struct live_options options = {
+        .wants = session->options.wants | (request->irqs ? WANT_IRQS : 0) |
+                 (request->from_wakeup ? WANT_WAKEUPS : 0),
+        .span = request->span,
+    };
+    stop_on_signals();
+    session->streaming = true;
+    if (!live_open)
+        return fail(error, "the stream mode has not landed yet");
+    session->source = live_open(&options, error);
+    if (session->source && !session->options.quiet)
+        note_live_start(request);
+    return session->source != NULL;
+}
+
+void note_live_start(const struct request *request)
+{
+    if (request->span.duration_ns != TIME_UNKNOWN)
+        note(request, "tracing for %s...", duration_words(request->span.duration_ns).text);
+    else if (!request->span.command)
+        note(request, "tracing... Ctrl-C ends it");
+}
+
+static const char *path_to_read(const struct session *session)
+{
+    const struct request *request = session->request;
+    const char *path = session->options.path ? session->options.path : request->paths[0];
+    if (path || !request->command->looks_for_perf_data || request->span.command ||
+        request->span.duration_ns != TIME_UNKNOWN || access("perf.data", F_OK) != 0)
+        return path;
+    note(request, "reading ./perf.data; give --duration to trace live instead");
+    return "perf.data";
+}
+
+static void on_open_wait(void *self, const struct wait *wait)
+{
+    struct session *session = self;
+    if (wait->delay_ns > session->longest_open_ns) {
+        session->longest_open_ns = wait->delay_ns;
+        session->longest_open = *wait->task;
+    }
+}
+
+struct session *session_open(struct request *request, const struct session_options *options,
+                             struct error *error)
+{
+    struct session *session = xcalloc(1, sizeof *session);
+    session->request = request;
+    session->options = *options;
+    const char *path = path_to_read(session);
+    if (!(path ? open_file(session, path, error) : open_live(session, error))) {
+        session_close(session);
+        return NULL;
+    }
+    session->engine = engine_new(&session->source->facts, &(struct engine_options){
+                                                              .selection = &request->selection,
+                                                              .from_wakeup = request->from_wakeup,
+                                                              .needs_pids = options->needs_pids,
+                                                              .causes = options->causes,
+                                                          });
+    return session;
+}
+
+struct engine *session_engine(const struct session *session)
+{
+    return session->engine;
+}
+
+struct source *session_source(const struct session *session)
+{
+    return session->source;
+}
+
+bool session_is_live(const struct session *session)
+{
+    return !session->input;
+}
+
+struct display_clock session_clock(const struct session *session)
+{
+    return (struct display_clock){.time_of_day = session_is_live(session),
+                                  .wall_offset_ns = session->source->facts.wall_offset_ns};
+}
+
+const struct event *session_batch(const struct session *session)
+{
+    return session->batch;
+}
+
+ssize_t session_step(struct session *session, struct error *error)
+{
+    struct out *out = session->request->out;
+    if (session->streaming)
+        out_flush(out);
+    if (out->write_errno) {
+        errno = out->write_errno;
+        fail_errno(error, "cannot write the output");
+        return -1;
+    }
+    ssize_t count = session->source->read(session->source, session->batch, error);
+    if (count < 0)
+        name_the_trace(session, error);
+    else
+        engine_feed(session->engine, session->batch, (size_t)count);
+    if (session->input && !session->options.quiet)
+        progress_show(out, "reading", input_progress(session->input));
+    return count;
+}
+
+bool session_finish(struct session *session, struct error *error)
+{
+    progress_clear();
+    engine_observe(session->engine, &(struct observer){.self = session, .open_wait = on_open_wait});
+    engine_finish(session->engine);
+    bool empty_is_fine =
+        session->options.accepts_no_answer && !engine_totals(session->engine)->switches;
+    session->answered =
+        empty_is_fine || trust_can_answer(session->engine, session_is_live(session), error);
+    return session->answered || name_the_trace(session, error);
+}
+
+bool session_run(struct session *session, struct error *error)
+{
+    ssize_t count;
+    while ((count = session_step(session, error)) > 0)
+        continue;
+    return count == 0 && session_finish(session, error);
+}
+
+static void say(void *self, const char *sentence)
+{
+    const struct session *session = self;
+    if (session->request->paths[1])
+        note(session->request, "%s: %s", input_path(session->input), sentence);
+    else
+        note(session->request, "%s", sentence);
+}
+
+static void note_open_waits(struct session *session)
+{
+    if (session->longest_open_ns < NOTABLE_OPEN_WAIT_NS || session->options.shows_open_waits)
+        return;
+    char *sentence = xformat(
+        "%s was still waiting when the trace ended, after %s; `waits --open` lists such waits",
+        task_words(&session->longest_open).text, duration_words(session->longest_open_ns).text);
+    say(session, sentence);
+    free(sentence);
+}
+
+void session_close(struct session *session)
+{
+    if (!session)
+        return;
+    progress_clear();
+    if (session->answered && !session->options.shows_trust) {
+        trust_notes(session->engine, say, session);
+        note_open_waits(session);
+    }
+    engine_free(session->engine);
+    if (session->source)
+        session->source->close(session->source);
+    input_close(session->input);
+    free(session);
+}
