@@ -515,10 +515,10 @@ TEST(a_newer_major_version_is_refused_by_name)
     read_trace_free(trace);
 }
 
-static void put_payload(struct recording *r, uint8_t kind, struct wire payload)
+static void put_payload(struct recording *r, uint8_t kind, int64_t first_ns, struct wire payload)
 {
     struct swy_packer packer = {0};
-    struct swy_chunk chunk = {.kind = kind, .span = {NS_PER_S * 2, NS_PER_S * 2, 0}};
+    struct swy_chunk chunk = {.kind = kind, .span = {first_ns, first_ns, first_ns}};
     swy_pack(&packer, &payload, 1, &chunk);
     swy_file_sink(r->file).put(r->file, &chunk);
     swy_packer_free(&packer);
@@ -540,15 +540,15 @@ TEST(what_a_later_release_adds_is_passed_over)
         9,
     };
     struct recording *r = start_recording();
-    put_payload(r, 77, (struct wire){payload, 5, 0});
-    put_payload(r, SWY_EVENTS, (struct wire){payload, sizeof payload, 0});
+    put_payload(r, 77, 100, (struct wire){payload, 5, 0});
+    put_payload(r, SWY_EVENTS, 100, (struct wire){payload, sizeof payload, 0});
     finish_recording(r);
     struct read_trace *trace = read_bytes(r->bytes.items, r->bytes.count);
     assert_false(trace->source->facts.truncated);
     assert_int_equal(trace->events.count, 2);
     assert_int_equal(trace->events.items[0].type, EVENT_EXIT);
     assert_int_equal(trace->events.items[0].tid, 42);
-    assert_int_equal(trace->events.items[0].time_ns, NS_PER_S * 2 + 7);
+    assert_int_equal(trace->events.items[0].time_ns, 107);
     assert_int_equal(trace->events.items[1].tid, 43);
     assert_int_equal(trace->events.items[1].exec.old_tid, ID_UNKNOWN);
     read_trace_free(trace);
@@ -562,7 +562,8 @@ static void put_mutants(void *self, const struct swy_chunk *chunk)
         assert_false(swy_unpack(&unpacker, chunk).bad);
         for (uint64_t left = 1 + below(3); left; left--)
             unpacker.payload.items[below(chunk->size)] = (uint8_t)one_of(255, below(9), below(256));
-        put_payload(self, SWY_EVENTS, (struct wire){unpacker.payload.items, chunk->size, 0});
+        put_payload(self, SWY_EVENTS, chunk->span.first_ns,
+                    (struct wire){unpacker.payload.items, chunk->size, 0});
     }
     swy_unpacker_free(&unpacker);
 }
