@@ -144,6 +144,9 @@ SCAN_INLINE bool parse_around(const char *start, const char *bracket, struct pre
         if (at - flags < 4)
             return false;
         prefix->context = context_of(flags);
+        /* trace-cmd lets a long time run into its five flags. */
+        if (unlikely(at[-1] == ':'))
+            at = flags + 5;
         at = skip_blanks(at);
     }
     if (!take_time(&at, prefix))

@@ -1,6 +1,7 @@
 #include "source/format.h"
+#include "source/text/btrace.h"
+#include "source/text/btrace_lines.h"
 #include "source/text/kernel_text.h"
-#include "source/text/scan.h"
 
 /* By its byte-order mark, or else by ASCII with a NUL beside each letter. */
 static bool is_utf16(const uint8_t *head, size_t size)
@@ -35,6 +36,9 @@ static struct source *open_text(struct input *input, const struct read_options *
                     "UTF-16 -t UTF-8`");
         return NULL;
     }
+    const char *text = (const char *)head;
+    if (btrace_recognises((struct span){text, text + MIN(size, FORMAT_HEAD_SIZE)}))
+        return btrace_open(input);
     return kernel_text_open(input, options, error);
 }
 
