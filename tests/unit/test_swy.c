@@ -155,6 +155,8 @@ static void fill_other(struct event *e)
         e->present.prio = some_prio();
         e->present.running = below(2);
         e->present.wait_kind = (uint8_t)below(4);
+        e->present.left_state = "SR"[below(3)];
+        e->present.in_command = below(2);
         return;
     case EVENT_IRQ_ENTER:
         e->irq.name = name_if(e, EVENT_NAMED);
@@ -385,7 +387,7 @@ TEST(facts_come_back_even_if_learnt_last)
     facts->cpu_count = 3;
     *ARRAY_PUSH(facts->topology) = (struct cpu_place){4, 1, ID_UNKNOWN};
     facts->some_tasks_missing = facts->observes_throttling = facts->observes_irqs = true;
-    facts->sched_ext = facts->truncated = true;
+    facts->observes_migrations = facts->sched_ext = facts->truncated = true;
     facts->recorder_pid = 41;
     facts->command_pid = 42;
     facts->unplaced_lost_events = 43;

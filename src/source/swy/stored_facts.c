@@ -24,6 +24,7 @@ static const size_t flags[] = {
     offsetof(struct trace_facts, observes_irqs),
     offsetof(struct trace_facts, cgroup_v1),
     offsetof(struct trace_facts, sched_ext),
+    offsetof(struct trace_facts, observes_migrations),
 };
 
 static void put_numbers(struct wire *value, const struct trace_facts *facts)
