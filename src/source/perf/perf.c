@@ -1,0 +1,281 @@
+/* The perf.data source: scans ahead, merges behind, and turns each record into events. */
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "source/format.h"
+#include "source/open_symbols.h"
+#include "source/perf/scan.h"
+#include "source/perf/tasks.h"
+#include "source/tracepoint/decode.h"
+#include "symbols/regular_file.h"
+
+#define MAGIC_SIZE 8
+
+struct perf_source {
+    struct source source;
+    struct input *folder_input; /* the `data` file of a folder */
+    struct perf_header header;
+    struct order order;
+    struct scan *scan;
+    struct perf_tasks tasks;
+    int64_t now_ns;
+    uint64_t late;
+    struct survey survey;
+};
+
+static bool has_magic(const uint8_t *head, size_t size, const char *magic)
+{
+    return size >= MAGIC_SIZE && memcmp(head, magic, MAGIC_SIZE) == 0;
+}
+
+static bool perf_recognises(const uint8_t *head, size_t size)
+{
+    return has_magic(head, size, "PERFILE2") || has_magic(head, size, "2ELIFREP") ||
+           has_magic(head, size, "PERFFILE");
+}
+
+/* The sample's header adds the process of whoever was running, and its stack. */
+static inline void add_sample_context(struct perf_source *perf, const struct attr *attr,
+                                      const uint8_t *sample, const struct sample_parts *parts,
+                                      int32_t current, struct event *event)
+{
+    int32_t pid = ID_UNKNOWN, tid = ID_UNKNOWN;
+    if (likely(attr->tid_at)) {
+        pid = (int32_t)load_u32(sample + attr->tid_at);
+        tid = (int32_t)load_u32(sample + attr->tid_at + 4);
+    }
+    int32_t host_pid = tid == current && pid >= 0 ? pid : ID_UNKNOWN;
+    if (unlikely(perf->tasks.in_namespace)) {
+        perf_tasks_pair(&perf->tasks, tid, current);
+        host_pid = ID_UNKNOWN;
+    }
+    if (event->type == EVENT_SWITCH)
+        event->switched.prev_pid = host_pid;
+    else if (event->type <= EVENT_WAKEUP_NEW)
+        event->wake.current_pid = host_pid;
+    if (unlikely(parts->chain_depth && perf->header.symbols) && event_stack(event))
+        *event_stack(event) = perf_tasks_stack(&perf->tasks, pid, parts);
+}
+
+static inline bool decode_sample(struct perf_source *perf, const struct attr *attr,
+                                 const uint8_t *sample, struct event *event)
+{
+    struct sample_parts parts = {.raw = sample + attr->fixed_size};
+    if (attr->sample_type & (SAMPLE_READ | SAMPLE_CALLCHAIN))
+        parts = sample_parts(attr, sample);
+    ptrdiff_t room = parts.raw ? sample + record_size(sample) - parts.raw - 4 : -1;
+    if (unlikely(room < 0 || load_u32(parts.raw) > (size_t)room))
+        return false;
+    struct payload payload = {attr->tracepoint, parts.raw + 4, load_u32(parts.raw)};
+    if (unlikely(!payload_decode(payload, event)))
+        return false;
+    add_sample_context(perf, attr, sample, &parts, payload_int(payload, FIELD_CURRENT), event);
+    return true;
+}
+
+/* A sample that cannot be used leaves a gap, so that no wait is built on its absence. */
+static inline void take_sample(struct perf_source *perf, const struct run *run, int64_t time_ns,
+                               struct event *event)
+{
+    uint32_t cpu = load_u32(run->at + run->attr->cpu_at);
+    bool late = time_ns < perf->now_ns;
+    if (likely(!late && cpu < CPU_LIMIT && decode_sample(perf, run->attr, run->at, event))) {
+        event->time_ns = perf->now_ns = time_ns;
+        event->cpu = (uint16_t)cpu;
+        return;
+    }
+    *(late ? &perf->late : &perf->survey.unreadable) += 1;
+    perf->now_ns = MAX(perf->now_ns, time_ns);
+    *event = gap_event(cpu < CPU_LIMIT ? cpu : 0, perf->now_ns, perf->now_ns, 1);
+}
+
+static size_t take_other(struct perf_source *perf, struct run *run, int64_t time_ns,
+                         struct event *events)
+{
+    size_t count = 1;
+    if (run->made_up) {
+        events[0] = *run->made_up;
+        order_seek(&perf->order, run);
+    } else {
+        count = perf_tasks_translate(&perf->tasks, run->at, events);
+        order_step(&perf->order, run);
+    }
+    if (count && events[0].type < EVENT_FIRST_DESCRIPTION)
+        perf->now_ns = MAX(perf->now_ns, time_ns);
+    for (size_t i = 0; i < count; i++)
+        events[i].time_ns = perf->now_ns;
+    if (count && events[0].type == EVENT_LOST)
+        events[0].lost.until_ns = MAX(events[0].lost.until_ns, perf->now_ns);
+    return count;
+}
+
+static size_t merge_records(struct perf_source *perf, struct event *batch)
+{
+    struct event *event = batch;
+    const struct merge_head *first;
+    while (event <= batch + EVENT_BATCH - MOST_EVENTS_PER_RECORD &&
+           (first = order_first(&perf->order))) {
+        struct run *run = first->run;
+        if (likely(run->attr)) {
+            take_sample(perf, run, first->time_ns, event++);
+            order_step(&perf->order, run);
+        } else {
+            event += take_other(perf, run, first->time_ns, event);
+        }
+    }
+    return (size_t)(event - batch);
+}
+
+static bool scan_ahead(struct perf_source *perf, struct error *error)
+{
+    struct order *order = &perf->order;
+    if (order_run_count(order) <= RUN_LIMIT)
+        return scan_more(perf->scan, error);
+    /* Give up waiting for the earliest records. Any that then come too late become gaps. */
+    const struct merge_head *merging = merge_first(&order->merging);
+    const struct merge_head *waiting = merge_first(&order->waiting);
+    order->horizon_ns =
+        1 + MIN(merging ? merging->time_ns : TIME_MAX, waiting ? waiting->time_ns : TIME_MAX);
+    return true;
+}
+
+static void report_faults(struct perf_source *perf)
+{
+    struct trace_facts *facts = &perf->source.facts;
+    if (perf->late)
+        facts_note(facts,
+                   "%" PRIu64 " samples lie too far out of time order to be used, and count as "
+                   "lost",
+                   perf->late);
+    if (perf->survey.unreadable)
+        facts_note(facts, "%" PRIu64 " samples are damaged, and were left out",
+                   perf->survey.unreadable);
+    if (perf->order.read_failed)
+        facts_note(facts, "the file changed while it was being read, so some records are missing");
+    facts->truncated |= perf->survey.unreadable || perf->order.read_failed;
+}
+
+static ssize_t perf_read(struct source *source, struct event *batch, struct error *error)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    for (;;) {
+        size_t count = merge_records(perf, batch);
+        if (count)
+            return (ssize_t)count;
+        if (scan_ended(perf->scan)) {
+            report_faults(perf);
+            return 0;
+        }
+        if (!scan_ahead(perf, error))
+            return -1;
+    }
+}
+
+static void perf_close(struct source *source)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    scan_free(perf->scan);
+    order_free(&perf->order);
+    free(perf->survey.rounds.items);
+    perf_tasks_free(&perf->tasks);
+    symbols_free(perf->header.symbols);
+    perf_header_free(&perf->header);
+    input_close(perf->folder_input);
+    facts_free(&source->facts);
+    free(perf);
+}
+
+static bool start_scan(struct perf_source *perf, struct input *input, const char *folder,
+                       struct error *error)
+{
+    const uint8_t *head;
+    size_t size = input_peek(input, PERF_PIPE_HEADER_SIZE, &head);
+    if (has_magic(head, size, "2ELIFREP"))
+        return fail(error, "its byte order is big-endian, which cannot be read; convert it with "
+                           "`perf script` and read that");
+    if (has_magic(head, size, "PERFFILE"))
+        return fail(error, "it is in perf's first file format, from before Linux 3.4; convert it "
+                           "with `perf script` and read that");
+    if (size < PERF_PIPE_HEADER_SIZE || !has_magic(head, size, "PERFILE2"))
+        return fail(error, "its perf.data header is cut short or damaged");
+    if (load_u64(head + MAGIC_SIZE) == PERF_PIPE_HEADER_SIZE && !folder) {
+        input_consume(input, PERF_PIPE_HEADER_SIZE);
+        perf->scan = scan_new(&perf->survey, input, PERF_PIPE_HEADER_SIZE, SCAN_TO_END, NULL);
+        return true;
+    }
+    struct perf_header *header = &perf->header;
+    if (!input_make_seekable(input, error) || !perf_header_read_file(header, input, error))
+        return false;
+    if (header->is_directory && !folder)
+        return fail(error, "it is one file of a `perf record --threads` folder: name the folder");
+    header->is_directory = folder != NULL;
+    if (input_damage(input)) {
+        header->facts->truncated = true;
+        facts_note(header->facts, "%s", input_damage(input));
+    }
+    perf->scan = scan_new(&perf->survey, input, header->data_offset, header->data_size, folder);
+    return true;
+}
+
+static bool start_folder(struct perf_source *perf, const char *folder, struct error *error)
+{
+    char *path = xformat("%s/data", folder);
+    int fd = open_regular_file(path, NULL);
+    if (fd >= 0) {
+        close(fd);
+        perf->folder_input = input_open(path, error);
+    } else {
+        fail(error, "it is a folder, and not one that `perf record --threads` wrote: it has no "
+                    "readable file named data");
+    }
+    free(path);
+    return perf->folder_input && start_scan(perf, perf->folder_input, folder, error);
+}
+
+/* Scans until the first records can be merged: by then the recording has described itself. */
+static bool read_preamble(struct perf_source *perf, struct error *error)
+{
+    while (!perf->order.horizon_ns)
+        if (!scan_ahead(perf, error))
+            return false;
+    struct cpu_mask seen_cpus = survey_seen_cpus(&perf->survey);
+    if (!perf_header_finish(&perf->header, &seen_cpus, error))
+        return false;
+    if (perf->survey.oldest_ns)
+        order_add_event(&perf->order, clock_event(perf->survey.oldest_ns));
+    perf->tasks.in_namespace = perf->survey.other_ids > perf->survey.same_ids;
+    if (perf->tasks.in_namespace)
+        facts_note(&perf->source.facts,
+                   "it was recorded inside a pid namespace: thread ids are the host's, and "
+                   "process ids are not known");
+    return true;
+}
+
+static struct source *perf_open(struct input *input, const struct read_options *options,
+                                struct error *error)
+{
+    struct perf_source *perf = xcalloc(1, sizeof *perf);
+    struct source *source = &perf->source;
+    source->read = perf_read;
+    source->close = perf_close;
+    facts_init(&source->facts, "perf.data");
+    perf->header.facts = &source->facts;
+    perf->header.tracing.tracepoints.wants = options->wants;
+    perf->order.attrs = &perf->header.attrs;
+    perf->order.wants_mappings = options->wants & WANT_STACKS;
+    perf->survey.header = &perf->header;
+    perf->survey.order = &perf->order;
+    perf->tasks.header = &perf->header;
+
+    bool ok = !(options->wants & WANT_STACKS) ||
+              (perf->header.symbols = open_symbols(&source->facts, options, error));
+    ok = ok && (input_is_directory(input) ? start_folder(perf, input_path(input), error)
+                                          : start_scan(perf, input, NULL, error));
+    if (ok && read_preamble(perf, error))
+        return source;
+    perf_close(source);
+    return NULL;
+}
+
+const struct format perf_format = {perf_recognises, perf_open};

@@ -1,0 +1,198 @@
+#include "source/perf/survey.h"
+
+#include "source/tracepoint/decode.h"
+
+/*
+ * perf promises that no record is more than one round late, but a CPU that stalls between stamping
+ * a record and committing it breaks that. So a round is merged only once all these have followed.
+ */
+#define LATER_ROUNDS 2
+#define LATER_BYTES (UINT64_C(2) << 20)
+#define LATER_NS (50 * NS_PER_MS)
+
+#define ROUND_SPACING (UINT64_C(64) << 10)
+#define ROUND_LIMIT 1024
+#define ID_VOTES 64
+
+static void count_id_vote(struct survey *survey, const struct attr *attr, const uint8_t *sample)
+{
+    enum { AT_COMMON_PID = 4 + 4 };
+    const uint8_t *raw = sample_parts(attr, sample).raw;
+    if (!attr->tid_at || !(attr->sample_type & SAMPLE_RAW) || !raw ||
+        raw + AT_COMMON_PID + 4 > sample + record_size(sample))
+        return;
+    int32_t in_header = (int32_t)load_u32(sample + attr->tid_at + 4);
+    int32_t in_payload = (int32_t)load_u32(raw + AT_COMMON_PID);
+    if (in_payload > 0 && in_header >= 0)
+        *(in_header == in_payload ? &survey->same_ids : &survey->other_ids) += 1;
+}
+
+/* Its time; 0 if it has none. */
+static inline int64_t look_at_sample(struct survey *survey, const struct attrs *attrs,
+                                     const uint8_t *sample, size_t size)
+{
+    const struct attr *attr = sample_attr(attrs, sample, size);
+    if (unlikely(!attr || !attr->time_at)) {
+        survey->unreadable += !attr;
+        return 0;
+    }
+    uint64_t time_ns = load_u64(sample + attr->time_at);
+    uint32_t cpu = attr->cpu_at ? load_u32(sample + attr->cpu_at) : CPU_LIMIT;
+    if (likely(cpu < CPU_LIMIT))
+        survey->cpu_newest_ns[cpu] = (int64_t)time_ns;
+    if (unlikely(survey->same_ids + survey->other_ids < ID_VOTES) && attr->is_tracepoint)
+        count_id_vote(survey, attr, sample);
+    return (int64_t)time_ns;
+}
+
+static void add_gap(struct survey *survey, unsigned cpu, int64_t from_ns, int64_t until_ns,
+                    uint64_t count)
+{
+    order_add_event(survey->order, gap_event(cpu, MAX(from_ns, survey->oldest_ns), until_ns, count));
+}
+
+static uint64_t count_at(const uint8_t *record, size_t offset)
+{
+    /* A real count is far smaller, and sums of these cannot overflow. */
+    return record_size(record) >= offset + 8 ? MIN(load_u64(record + offset), UINT32_MAX) : 0;
+}
+
+static int64_t look_at_other(struct survey *survey, const uint8_t *record)
+{
+    enum { MISC_FILTERED_OUT = 1 << 15 };
+    struct trailer trailer = record_trailer(&survey->header->attrs, record);
+    if (record_type(record) == RECORD_LOST) {
+        unsigned cpu = (unsigned)MAX(trailer.cpu, 0);
+        int64_t until_ns = trailer.time_ns ? trailer.time_ns : survey->newest_ns;
+        survey->lost_in_gaps += count_at(record, 16);
+        add_gap(survey, cpu, MIN(survey->cpu_newest_ns[cpu], until_ns), until_ns,
+                count_at(record, 16));
+    } else if (record_type(record) == RECORD_LOST_SAMPLES &&
+               !(record_misc(record) & MISC_FILTERED_OUT)) {
+        survey->lost_in_all += count_at(record, 8);
+    }
+    return trailer.time_ns;
+}
+
+static inline size_t whole_size(const uint8_t *record, size_t available)
+{
+    if (unlikely(available < RECORD_HEADER_SIZE || record_type(record) >= RECORD_FIRST_SYNTHETIC))
+        return 0;
+    size_t size = record_size(record);
+    return likely(size >= RECORD_HEADER_SIZE && size <= available) ? size : 0;
+}
+
+/* Turns newest-first records around, and notes how far back each CPU's reach. */
+static size_t reverse_records(struct survey *survey, uint8_t *buffer, size_t begin, size_t end)
+{
+    uint8_t *reversed = xmalloc(end - begin + 1), *first = reversed + (end - begin);
+    size_t at = begin;
+    bool has_samples = false;
+    for (size_t size; (size = whole_size(buffer + at, end - at)); at += size) {
+        const uint8_t *record = buffer + at;
+        const struct attr *attr = record_type(record) == RECORD_SAMPLE
+                                      ? sample_attr(&survey->header->attrs, record, size)
+                                      : NULL;
+        if (attr && attr->cpu_at && attr->time_at && load_u32(record + attr->cpu_at) < CPU_LIMIT) {
+            int64_t *oldest_ns = &survey->cpu_oldest_ns[load_u32(record + attr->cpu_at)];
+            int64_t time_ns = (int64_t)load_u64(record + attr->time_at);
+            *oldest_ns = *oldest_ns ? MIN(*oldest_ns, time_ns) : time_ns;
+        }
+        has_samples |= attr != NULL;
+        first = memcpy(first - size, record, size);
+    }
+    /* What the recorder made up comes without samples, and is in order already. */
+    if (has_samples)
+        memcpy(buffer + begin, first, at - begin);
+    free(reversed);
+    return at;
+}
+
+size_t survey_records(struct survey *survey, struct block *block, uint8_t *buffer, size_t begin,
+                      size_t end)
+{
+    if (survey->backward)
+        end = reverse_records(survey, buffer, begin, end);
+    const struct attrs attrs = survey->header->attrs;
+    int64_t previous_ns = survey->previous_ns, run_ns = previous_ns, newest_ns = survey->newest_ns;
+    size_t at = begin, run_begin = begin;
+    for (size_t size; (size = whole_size(buffer + at, end - at)); at += size) {
+        int64_t time_ns;
+        if (likely(record_type(buffer + at) == RECORD_SAMPLE)) {
+            time_ns = look_at_sample(survey, &attrs, buffer + at, size);
+            newest_ns = MAX(newest_ns, time_ns);
+            if (unlikely(time_ns < survey->oldest_ns || !survey->oldest_ns) && time_ns)
+                survey->oldest_ns = time_ns;
+        } else {
+            survey->newest_ns = newest_ns;
+            time_ns = look_at_other(survey, buffer + at);
+        }
+        if (unlikely(time_ns < previous_ns || at == begin)) {
+            if (!time_ns)
+                continue;
+            order_add_run(survey->order, block, run_begin, at, run_ns);
+            run_begin = at;
+            run_ns = time_ns;
+        }
+        previous_ns = time_ns;
+    }
+    order_add_run(survey->order, block, run_begin, at, run_ns);
+    survey->previous_ns = previous_ns;
+    survey->newest_ns = newest_ns;
+    survey->bytes += at - begin;
+    return at;
+}
+
+static bool is_settled(const struct survey *survey, const struct round *round)
+{
+    return survey->rounds.count == ROUND_LIMIT ||
+           (survey->round_count - round->number >= LATER_ROUNDS &&
+            survey->bytes - round->bytes >= LATER_BYTES &&
+            survey->newest_ns - round->newest_ns >= LATER_NS);
+}
+
+void survey_round_ended(struct survey *survey)
+{
+    if (survey->backward || survey->header->is_directory)
+        return;
+    survey->round_count++;
+    survey->settled_ns = survey->last_round_ns;
+    survey->last_round_ns = survey->newest_ns;
+    size_t count = survey->rounds.count;
+    if (!count || survey->bytes - survey->rounds.items[count - 1].bytes >= ROUND_SPACING)
+        *ARRAY_PUSH(survey->rounds) =
+            (struct round){survey->newest_ns, survey->bytes, survey->round_count};
+    struct round *rounds = survey->rounds.items;
+    while (survey->rounds.count && is_settled(survey, rounds)) {
+        survey->order->horizon_ns = MAX(survey->order->horizon_ns, rounds->newest_ns);
+        memmove(rounds, rounds + 1, --survey->rounds.count * sizeof *rounds);
+    }
+}
+
+void survey_finish(struct survey *survey, bool cut)
+{
+    struct trace_facts *facts = survey->header->facts;
+    int64_t end_ns = survey->newest_ns;
+    for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++) {
+        bool recorded = survey->cpu_newest_ns[cpu] || cpu < facts->cpu_count;
+        if (cut && recorded && survey->cpu_newest_ns[cpu] < end_ns)
+            add_gap(survey, cpu, MAX(survey->cpu_newest_ns[cpu], survey->settled_ns), end_ns, 0);
+        if (survey->cpu_oldest_ns[cpu] > survey->oldest_ns)
+            add_gap(survey, cpu, 0, survey->cpu_oldest_ns[cpu], 0);
+    }
+    if (end_ns)
+        order_add_event(survey->order, clock_event(end_ns));
+    /* Newer perf ends with each event's total, which includes what the gaps have reported. */
+    if (survey->lost_in_all > survey->lost_in_gaps)
+        facts->unplaced_lost_events += survey->lost_in_all - survey->lost_in_gaps;
+    survey->order->horizon_ns = INT64_MAX;
+}
+
+struct cpu_mask survey_seen_cpus(const struct survey *survey)
+{
+    struct cpu_mask seen = {0};
+    for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++)
+        if (survey->cpu_newest_ns[cpu])
+            cpu_mask_add(&seen, cpu);
+    return seen;
+}
