@@ -1,0 +1,203 @@
+#include "source/perfetto/player.h"
+
+#include "source/merge.h"
+#include "source/perfetto/compact.h"
+
+#define RUN_EVENTS 32
+#define MOST_RUNS (4 * CPU_LIMIT)
+/* Past this, a run is decoded at once into the stash, so that it need not keep its bytes. */
+#define MOST_HELD_BYTES ((size_t)8 << 20)
+
+/* The events of one cue, decoded a few at a time. */
+struct run {
+    const struct event *next, *end;
+    struct cue cue;
+    struct loaded bytes;
+    size_t held_bytes;
+    struct wire fields;
+    struct compact compact;
+    bool spilled;
+    uint64_t spill_offset, spill_end;
+    struct event events[RUN_EVENTS];
+};
+
+struct player {
+    struct score *score;
+    struct cue cue; /* the next one; at INT64_MAX after the last */
+    struct merge runs;
+    size_t held_bytes;
+    /* Names that events of the current batch point to. */
+    char names[16][NAME_LIMIT];
+    size_t name_count;
+};
+
+static void take_cue(struct player *player)
+{
+    if (!pile_next(player->score->cues, &player->cue))
+        player->cue.time_ns = INT64_MAX;
+}
+
+struct player *player_new(struct score *score)
+{
+    struct player *player = xcalloc(1, sizeof *player);
+    player->score = score;
+    pile_rewind(score->cues);
+    take_cue(player);
+    return player;
+}
+
+static void release_bytes(struct player *player, struct run *run)
+{
+    player->held_bytes -= run->held_bytes;
+    run->held_bytes = 0;
+    free(run->bytes.items);
+    run->bytes = (struct loaded){0};
+    compact_free(&run->compact);
+}
+
+static void run_free(struct player *player, struct run *run)
+{
+    release_bytes(player, run);
+    free(run);
+}
+
+void player_free(struct player *player)
+{
+    if (!player)
+        return;
+    for (const struct merge_head *head; (head = merge_first(&player->runs));
+         merge_drop_first(&player->runs))
+        run_free(player, head->run);
+    merge_free(&player->runs);
+    free(player);
+}
+
+static size_t refill(struct score *score, struct run *run)
+{
+    size_t count;
+    if (unlikely(run->spilled)) {
+        size_t size = (size_t)MIN(run->spill_end - run->spill_offset, sizeof run->events);
+        stash_read(&score->stash, run->spill_offset, run->events, size);
+        run->spill_offset += size;
+        count = size / sizeof *run->events;
+    } else if (run->cue.kind == CUE_COMPACT) {
+        count =
+            compact_decode(&score->decoding, &run->compact, run->cue.cpu, run->events, RUN_EVENTS);
+    } else {
+        count =
+            ftrace_decode(&score->decoding, &run->fields, run->cue.cpu, run->events, RUN_EVENTS);
+    }
+    run->next = run->events;
+    run->end = run->events + count;
+    return count;
+}
+
+static void spill(struct player *player, struct run *run)
+{
+    struct stash *stash = &player->score->stash;
+    run->spill_offset = stash_size(stash);
+    for (size_t count; (count = refill(player->score, run));)
+        stash_append(stash, run->events, count * sizeof *run->events);
+    run->spill_end = stash_size(stash);
+    run->spilled = true;
+    release_bytes(player, run);
+}
+
+static void start_run(struct player *player)
+{
+    struct run *run = xcalloc(1, sizeof *run);
+    run->cue = player->cue;
+    run->fields = score_load(player->score, run->cue.bytes, &run->bytes);
+    if (run->cue.kind == CUE_COMPACT)
+        compact_open(&run->compact, run->fields);
+    run->held_bytes = run->bytes.capacity + run->compact.names.capacity * sizeof(struct comm);
+    player->held_bytes += run->held_bytes;
+    if (player->held_bytes > MOST_HELD_BYTES)
+        spill(player, run);
+    if (!refill(player->score, run)) {
+        run_free(player, run);
+        return;
+    }
+    /* At equal times, a wakeup goes before the compact switch that it causes. */
+    uint32_t rank = (uint32_t)run->cue.kind * CPU_LIMIT + run->cue.cpu;
+    merge_add(&player->runs, (struct merge_head){run->next->time_ns, rank, run});
+}
+
+static const char *read_name(struct player *player, struct extent name)
+{
+    char *text = player->names[player->name_count++];
+    score_read(player->score, name, text);
+    text[name.size] = '\0';
+    return text;
+}
+
+/* For a cue that is one event. */
+static struct event event_of_cue(struct player *player)
+{
+    const struct cue *cue = &player->cue;
+    struct event event = {
+        .time_ns = MAX(cue->time_ns - 1, player->score->first_ns),
+        .type = EVENT_CLOCK,
+        .cpu = cue->cpu,
+        .tid = ID_UNKNOWN,
+    };
+    if (cue->kind == CUE_GAP) {
+        event.type = EVENT_LOST;
+        event.lost.until_ns = cue->gap.until_ns;
+        event.lost.count = cue->gap.count;
+    } else if (cue->kind == CUE_PROCESS) {
+        event.type = EVENT_PROCESS;
+        event.tid = cue->thread.tid;
+        event.process.pid = cue->thread.pid;
+        event.process.name = cue->thread.name.size ? read_name(player, cue->thread.name) : NULL;
+    } else if (cue->kind == CUE_THREAD_NAME) {
+        event.type = EVENT_NAME;
+        event.flags = EVENT_NAMED;
+        event.tid = cue->thread.tid;
+        event.name.comm = comm_from(read_name(player, cue->thread.name), cue->thread.name.size);
+    }
+    return event;
+}
+
+/* Copies out events from before the next cue, and returns the end of them. */
+static struct event *merge_runs(struct player *player, struct event *out, const struct event *end)
+{
+    int64_t cue_ns = player->cue.time_ns;
+    for (const struct merge_head *head;
+         out < end && (head = merge_first(&player->runs)) && head->time_ns < cue_ns;) {
+        struct run *run = head->run;
+        *out++ = *run->next++;
+        if (likely(run->next < run->end) || refill(player->score, run)) {
+            merge_advance(&player->runs, run->next->time_ns);
+        } else {
+            merge_drop_first(&player->runs);
+            run_free(player, run);
+        }
+    }
+    return out;
+}
+
+ssize_t player_read(struct player *player, struct event *batch, struct error *error)
+{
+    struct event *out = batch;
+    player->name_count = 0;
+    while (player->name_count < COUNT_OF(player->names)) {
+        out = merge_runs(player, out, batch + EVENT_BATCH);
+        if (out == batch + EVENT_BATCH || player->cue.time_ns == INT64_MAX)
+            break;
+        if (player->runs.heads.count == MOST_RUNS) {
+            fail(error, "more bundles overlap in time than the limit of %d", MOST_RUNS);
+            return -1;
+        }
+        if (player->cue.kind == CUE_EVENTS || player->cue.kind == CUE_COMPACT)
+            start_run(player);
+        else
+            *out++ = event_of_cue(player);
+        take_cue(player);
+    }
+    if (player->score->stash.failed) {
+        *error = player->score->stash.error;
+        return -1;
+    }
+    return out - batch;
+}
