@@ -130,17 +130,20 @@ bool loader_fail(struct error *error, const char *step)
                 system.release, strerror(cause));
 }
 
+uint64_t loader_program_misses(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+    int fd = bpf_program__fd(program);
+    return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
 uint64_t loader_recursion_misses(const struct bpf_object *object)
 {
     uint64_t misses = 0;
     struct bpf_program *program = NULL;
-    while ((program = bpf_object__next_program(object, program))) {
-        struct bpf_prog_info info = {0};
-        uint32_t size = sizeof info;
-        int fd = bpf_program__fd(program);
-        if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0)
-            misses += info.recursion_misses;
-    }
+    while ((program = bpf_object__next_program(object, program)))
+        misses += loader_program_misses(program);
     return misses;
 }
 

@@ -17,6 +17,7 @@ struct kernel_view loader_kernel_view(bool with_context);
 bool loader_fail(struct error *error, const char *step);
 
 /* Events that the kernel withheld because their program was already running on that CPU. */
+uint64_t loader_program_misses(const struct bpf_program *program);
 uint64_t loader_recursion_misses(const struct bpf_object *object);
 
 /* Add it to a BPF time to get our CLOCK_MONOTONIC. It is 0 outside a time namespace. */
