@@ -83,6 +83,7 @@ struct sim_wait {
     int32_t prev_tid;
     int32_t waker_tid; /* ID_UNKNOWN for an interrupt, and for WAIT_PREEMPT */
     bool provisional;  /* open, and the stream shows only an early sched_waking */
+    bool start_lost;   /* its CPU was losing events when it began */
     bool end_lost;     /* its switch-in is not in the stream */
     bool near_loss;    /* some CPU lost events since the thread's previous switch-in, or birth */
 

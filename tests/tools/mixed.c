@@ -12,7 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define USAGE "usage: mixed [-t THREADS] [-n SWITCHES] [-s SECONDS] [-f FORK_PAUSE_US]\n"
+#define USAGE                                                                                      \
+    "usage: mixed [-t THREADS] [-n SWITCHES] [-s SECONDS] [-f FORK_PAUSE_US] [-d STACK_DEPTH]\n"
 #define TEAM_SIZE 10
 
 /* A client, its server, five workers, two timers and a batch thread. */
@@ -28,7 +29,7 @@ struct member {
     unsigned seed;
 };
 
-static long fork_pause_us = 20000;
+static long fork_pause_us = 20000, stack_depth;
 
 static void require(int ok, const char *what)
 {
@@ -102,14 +103,14 @@ static void batch(struct member *self)
 
 static void spawner(struct member *self)
 {
+    int execs = rand_r(&self->seed) % 2;
     pid_t child = fork();
     require(child >= 0, "fork");
     if (child == 0) {
-        if (rand_r(&self->seed) % 2)
+        if (execs)
             execlp("true", "true", (char *)NULL);
         _exit(0);
     }
-    rand_r(&self->seed);
     waitpid(child, NULL, 0);
     pause_us(fork_pause_us);
 }
@@ -124,6 +125,17 @@ struct job {
     struct member member;
 };
 
+/* Asking for the frame's address forces a frame pointer, which a call chain needs. */
+static __attribute__((noinline)) void step_at_depth(struct job *job, long depth)
+{
+    void *volatile frame = __builtin_frame_address(0);
+    if (depth > 0)
+        step_at_depth(job, depth - 1);
+    else
+        job->role->step(&job->member);
+    (void)frame;
+}
+
 static void *run_job(void *argument)
 {
     struct job *job = argument;
@@ -131,7 +143,7 @@ static void *run_job(void *argument)
     snprintf(name, sizeof name, "%s-%u", job->role->name, job->member.seed / TEAM_SIZE % 1000);
     pthread_setname_np(pthread_self(), name);
     for (;;)
-        job->role->step(&job->member);
+        step_at_depth(job, stack_depth);
     return NULL;
 }
 
@@ -177,7 +189,7 @@ int main(int argc, char **argv)
 {
     long threads = 200, switches = 0;
     double seconds = 0;
-    for (int option; (option = getopt(argc, argv, "t:n:s:f:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "t:n:s:f:d:")) != -1;) {
         if (option == 't')
             threads = strtol(optarg, NULL, 10);
         else if (option == 'n')
@@ -186,6 +198,8 @@ int main(int argc, char **argv)
             seconds = strtod(optarg, NULL);
         else if (option == 'f')
             fork_pause_us = strtol(optarg, NULL, 10);
+        else if (option == 'd')
+            stack_depth = strtol(optarg, NULL, 10);
         else
             return fputs(USAGE, stderr), 2;
     }

@@ -2,11 +2,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "source/swy/file.h"
+#include "source/swy/writer.h"
 #include "support/simulator.h"
 
 #define USAGE                                                                                      \
-    "usage: simulate text [--random SEED] [--switches N] [--SETTING VALUE]...\n"                   \
+    "usage: simulate text|swy [--random SEED] [--switches N] [--SETTING VALUE]...\n"               \
     "Settings are named after the members of struct sim_options: --cpus 8 --sleep 20us\n"
 
 /* What each CPU is running, for the start of its lines. */
@@ -113,6 +116,20 @@ static bool write_text(struct source *source, struct error *error)
     return (fflush(stdout) == 0 && !ferror(stdout)) || fail_errno(error, "cannot write");
 }
 
+static bool write_swy(struct source *source, struct error *error)
+{
+    struct swy_file *file = swy_file_new(STDOUT_FILENO, &source->facts);
+    struct swy_writer *writer = swy_writer_new(source->facts.stacks, swy_file_sink(file));
+    struct event batch[EVENT_BATCH];
+    for (ssize_t count; (count = source->read(source, batch, error)) > 0;)
+        swy_writer_add(writer, batch, (size_t)count);
+    swy_writer_flush(writer);
+    bool written = swy_file_finish(file, error);
+    swy_writer_free(writer);
+    swy_file_free(file);
+    return written;
+}
+
 static bool set(struct sim_options *options, const char *name, const char *text)
 {
     const struct {
@@ -167,7 +184,7 @@ static bool is_sound(const struct sim_options *options)
 int main(int argc, char **argv)
 {
     struct sim_options options = sim_plain_options(1);
-    bool understood = argc % 2 == 0 && strcmp(argv[1], "text") == 0;
+    bool understood = argc % 2 == 0 && (!strcmp(argv[1], "text") || !strcmp(argv[1], "swy"));
     for (int i = 2; understood && i < argc; i += 2)
         understood = set(&options, argv[i], argv[i + 1]);
     if (!understood || !is_sound(&options))
@@ -176,7 +193,7 @@ int main(int argc, char **argv)
     options.keep = SIM_KEEP_NOTHING;
     struct source *source = sim_open(&options);
     struct error error;
-    bool written = write_text(source, &error);
+    bool written = (strcmp(argv[1], "text") ? write_swy : write_text)(source, &error);
     source->close(source);
     if (!written)
         fprintf(stderr, "simulate: %s\n", error.message);

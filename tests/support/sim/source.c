@@ -137,6 +137,7 @@ struct source *sim_open(const struct sim_options *options)
     source->facts.cpu_count = options->cpus;
     source->facts.observes_throttling = sim_shows(sim, EVENT_THROTTLE);
     source->facts.observes_irqs = sim_shows(sim, EVENT_IRQ_ENTER);
+    source->facts.observes_migrations = sim_shows(sim, EVENT_MIGRATE);
     return source;
 }
 

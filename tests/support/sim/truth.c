@@ -62,7 +62,9 @@ void sim_begin_wait(struct sim *sim, struct sim_thread *thread, enum wait_kind k
                     int32_t waker_tid)
 {
     sim_settle(sim, thread->cpu);
+    free(thread->wait.shares.items);
     thread->wait = (struct sim_wait){.kind = kind, .start_ns = sim->now_ns, .waker_tid = waker_tid};
+    thread->wait.start_lost = sim_in_gap(sim, thread->cpu);
 }
 
 void sim_end_wait(struct sim *sim, struct sim_thread *thread, int64_t end_ns)

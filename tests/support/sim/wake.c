@@ -55,19 +55,13 @@ static unsigned choose_cpu(struct sim *sim, const struct sim_thread *thread)
     return load(&sim->cpus[other]) < load(&sim->cpus[thread->cpu]) ? other : thread->cpu;
 }
 
-static bool starts_at_wakeup(const struct sim *sim)
-{
-    return !sim_shows(sim, EVENT_WAKING) ||
-           (sim->options.from_wakeup && sim_shows(sim, EVENT_WAKEUP));
-}
-
 static void complete_wakeup(struct sim *sim, unsigned index)
 {
     struct sim_thread *thread = &sim->threads[index];
     int32_t waker_tid = emit_wake(sim, EVENT_WAKEUP, thread);
     if (!sim_shows(sim, EVENT_WAKING))
-        thread->wait.waker_tid = waker_tid;
-    if (starts_at_wakeup(sim))
+        sim_begin_wait(sim, thread, WAIT_WAKEUP, waker_tid);
+    else if (sim->options.from_wakeup && sim_shows(sim, EVENT_WAKEUP))
         sim_begin_wait(sim, thread, WAIT_WAKEUP, thread->wait.waker_tid);
     thread->wait.provisional &= !sim_shows(sim, EVENT_WAKEUP);
     sim_make_eligible(sim, thread);
@@ -80,8 +74,7 @@ static void place(struct sim *sim, struct sim_thread *thread, int32_t waker_tid)
         sim_queue(sim, thread, cpu);
     else
         sim_migrate(sim, thread, cpu, thread->waker_cpu);
-    thread->wait.waker_tid = waker_tid;
-    if (!starts_at_wakeup(sim))
+    if (sim_shows(sim, EVENT_WAKING))
         sim_begin_wait(sim, thread, WAIT_WAKEUP, waker_tid);
     sim_after(sim, sim_length_ns(sim, WAKING_TO_WAKEUP_NS), complete_wakeup,
               (unsigned)(thread - sim->threads));
