@@ -1,0 +1,1 @@
+"""Times schedwhy beside its peers. docs/benchmarks.md gives the method."""

@@ -1,0 +1,180 @@
+"""The traces that lines read. Each is made on first use, and kept in the cache folder."""
+
+import shutil
+import struct
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from . import peers
+from .context import PROJECT, Bench
+from .process import Command, Skip, output_of, require_root, with_tracefs
+
+Maker = Callable[[Bench, Path], None]
+
+SWITCHES = 1_000_000
+SMALL_BYTES = 100_000
+
+
+def trace(bench: Bench, name: str) -> Path:
+    path = bench.cache / name
+    if not path.exists():
+        print(f"making {path}", file=sys.stderr)
+        partial = path.with_name(f"partial-{name}")
+        partial.unlink(missing_ok=True)
+        try:
+            MAKERS[name](bench, partial)
+            partial.rename(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    return path
+
+
+def write_output(command: Command, path: Path) -> None:
+    output_of(["sh", "-c", 'exec "$@" >"$0"', path, *command])
+
+
+def perf_recording(options: str, workload: str, beside: str = "true") -> Maker:
+    """The machine's own perf comes first: perf 7.2 cannot record without /proc/schedstat."""
+
+    def make(bench: Bench, path: Path) -> None:
+        perf = peers.on_path("perf") or peers.peer("perf")
+        output_of(with_tracefs([
+            *perf, "sched", "record", "--no-buildid-cache", "-m", "8192", *options.split(), "-o",
+            path, "--", "sh", "-c", f'{beside} & "$@"; wait', "sh",
+            *bench.tool("mixed", *workload.split())]))
+
+    return make
+
+
+def tracefs_text(bench: Bench, path: Path) -> None:
+    output_of(with_tracefs([PROJECT / "bench" / "tracefs-instance", "--save", path,
+                            *bench.tool("mixed", "-n", SWITCHES)]))
+
+
+def start_of_text(bench: Bench, path: Path) -> None:
+    with trace(bench, "tracefs.txt").open("rb") as text:
+        path.write_bytes(b"".join(text.readlines(SMALL_BYTES)))
+
+
+def guest_recording(name: str, workload: str) -> Maker:
+    """trace-cmd and Perfetto take over the machine's tracing, so they run in a guest."""
+
+    def make(bench: Bench, path: Path) -> None:
+        if peers.chroot() is None:
+            raise Skip("its recorder runs in a guest, from PEERS_DIR: see `make bench-peers`")
+        folder = bench.scratch / "guest"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        shutil.copy(bench.tool("mixed")[0], folder)
+        shutil.copy(PROJECT / "bench" / "record-in-guest", folder)
+        output_of([PROJECT / "tests" / "guest" / "run", "--kernel", "6.12", "--dir", folder, "--",
+                   "./record-in-guest", name, "./mixed", *workload.split()])
+        shutil.move(folder / name, path)
+
+    return make
+
+
+def simulated(form: str, settings: str) -> Maker:
+    return lambda bench, path: write_output(bench.tool("simulate", form, *settings.split()), path)
+
+
+def compressed(name: str, *compressor: str) -> Maker:
+    def make(bench: Bench, path: Path) -> None:
+        if not shutil.which(compressor[0]):
+            raise Skip(f"it needs {compressor[0]}")
+        write_output([*compressor, "-c", trace(bench, name)], path)
+
+    return make
+
+
+def own_recording(workload: str) -> Maker:
+    def make(bench: Bench, path: Path) -> None:
+        require_root()
+        output_of(bench.schedwhy("record", "-o", path, "--",
+                                 *bench.tool("mixed", *workload.split())))
+
+    return make
+
+
+def exported(name: str) -> Maker:
+    def make(bench: Bench, path: Path) -> None:
+        output_of(bench.schedwhy("export", "--to", "perfetto", "-i", trace(bench, name), "-o", path))
+
+    return make
+
+
+def replayed_trace_dat(bench: Bench, path: Path) -> None:
+    """Ten copies end to end. Events hold only deltas, so shifting each page's time shifts all."""
+    convert = [*peers.peer("trace-cmd"), "convert", "--file-version"]
+    plain = bench.new_file("replay.dat")
+    output_of([*convert, "6", "--compression", "none", "-i", trace(bench, "trace.dat"), "-o", plain])
+    data = bytearray(plain.read_bytes())
+    page_size, = struct.unpack_from("<I", data, 14)
+    cpu_count, = struct.unpack_from("<I", data, data.index(b"options  \0") - 4)
+    table_at = data.index(b"flyrecord\0") + 10
+    extents = list(struct.iter_unpack("<QQ", data[table_at:table_at + 16 * cpu_count]))
+    words = memoryview(data).cast("Q")
+    stamps = [range(start // 8, (start + size) // 8, page_size // 8) for start, size in extents]
+    times = [words[at] for cpu in stamps for at in cpu]
+    shift = max(times) - min(times) + 10**9
+    with plain.open("wb") as out:
+        header = data[:extents[0][0]]
+        out.seek(len(header))
+        for cpu, (start, size) in enumerate(extents):
+            struct.pack_into("<QQ", header, table_at + 16 * cpu, out.tell(), 10 * size)
+            for _ in range(10):
+                out.write(data[start:start + size])
+                for at in stamps[cpu]:
+                    words[at] += shift
+        out.seek(0)
+        out.write(header)
+    output_of([*convert, "7", "--compression", "zstd", "-i", plain, "-o", path])
+    plain.unlink()
+
+
+SIMULATED = {
+    "256-cpus": f"--switches {SWITCHES} --cpus 256 --threads 1000",
+    "100000-threads": f"--switches {SWITCHES} --cpus 64 --threads 100000 --sleep 400ms",
+    "churn": f"--switches {SWITCHES} --cpus 8 --threads 8 --children 30",
+    "queued": f"--switches {SWITCHES} --cpus 256 --threads 5256 --sleep 10us",
+    "queued-quarter": f"--switches {SWITCHES // 4} --cpus 256 --threads 1314 --sleep 10us",
+    "quotas": f"--switches {SWITCHES} --cpus 16 --threads 400 --cgroups 60 --quota 10ms "
+              "--period 100ms --irq 5us --undisturbed 500us",
+    "tenfold": f"--switches {10 * SWITCHES} --cpus 8 --threads 200 --sleep 6ms --children 2",
+}
+SYSTEM_CALLS = "dd if=/dev/zero of=/dev/null bs=1 count=700000 status=none"
+
+MAKERS: dict[str, Maker] = {
+    "perf.data": perf_recording("", f"-n {SWITCHES}"),
+    "tracefs.txt": tracefs_text,
+    "trace.dat": guest_recording("trace.dat", f"-n {SWITCHES}"),
+    "trace.pftrace": guest_recording("trace.pftrace", f"-n {SWITCHES}"),
+    "trace.swy": own_recording(f"-n {SWITCHES}"),
+    "small.perf.data": perf_recording("--synth=no", "-t 10 -n 100"),
+    "small.txt": start_of_text,
+    "small.dat": guest_recording("trace.dat", "-t 10 -n 3000"),
+    "small.pftrace": guest_recording("trace.pftrace", "-t 10 -n 1500"),
+    "small.swy": own_recording("-n 12000"),
+    "tenfold.perf.data": perf_recording("", f"-n {10 * SWITCHES}"),
+    "tenfold.dat": replayed_trace_dat,
+    "tenfold.pftrace": exported("tenfold.perf.data"),
+    "callchains.perf.data": perf_recording("-g", f"-n {SWITCHES // 10} -d 100"),
+    "unrelated.perf.data": perf_recording("-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit",
+                                          f"-n {SWITCHES // 10}", beside=SYSTEM_CALLS),
+    "z.perf.data": perf_recording("-z", f"-n {SWITCHES}"),
+    "perf.data.zst": compressed("perf.data", "zstd"),
+    "tracefs.txt.gz": compressed("tracefs.txt", "gzip"),
+    "trace.pftrace.xz": compressed("trace.pftrace", "xz", "-1"),
+    **{f"{name}.{suffix}": simulated(form, settings) for name, settings in SIMULATED.items()
+       for form, suffix in (("text", "txt"), ("swy", "swy"))},
+}
+
+# For each source: its trace of a million switches, of 100 KB, and of ten million.
+SOURCES = {
+    "perf.data": ("perf.data", "small.perf.data", "tenfold.perf.data"),
+    "text": ("tracefs.txt", "small.txt", "tenfold.txt"),
+    "trace.dat": ("trace.dat", "small.dat", "tenfold.dat"),
+    "perfetto": ("trace.pftrace", "small.pftrace", "tenfold.pftrace"),
+    "swy": ("trace.swy", "small.swy", "tenfold.swy"),
+}
