@@ -530,7 +530,7 @@ static void put_payload(struct recording *r, uint8_t kind, int64_t first_ns, str
 TEST(what_a_later_release_adds_is_passed_over)
 {
     uint8_t payload[] = {
-        16, 24, 0, 0, 0, 0, 0, 3, 0, 0, 0, 0, 0, 3, 0, 10, 1, /* sizes, with a 16th column */
+        17, 24, 0, 0, 0, 0, 0, 3, 0, 0, 0, 0, 0, 3, 0, 0, 10, 1, /* sizes, with a 17th column */
         99, 0,  0, 0, 0, 0, 0, 0,                             /* shapes: a new kind, */
         7,  0,  0, 0, 0, 0, 0, 0,                             /* exit, */
         6,  0,  0, 0, 0, 0, 0, 0,                             /* exec */

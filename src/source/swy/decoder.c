@@ -20,20 +20,17 @@ struct cpu_source {
 };
 
 struct shape {
-    uint8_t kind, flags, detail, step_lane, stack_width;
-    int16_t type;
-    uint16_t stack_mask;
+    uint8_t kind, type, flags, detail, step_lane;
+    bool is_known, has_stack;
     int32_t no_pid;
     bool no_subject_prio, no_other_prio;
     struct task_source subject, other;
     struct cpu_source cpu, target;
 };
 
-/* All that changes with each event. A batch works on a copy, which can live in registers. */
+/* What changes with each event. A batch works on a copy, which can live in registers. */
 struct position {
-    const uint8_t *cpus, *task_refs, *stack_refs;
-    uint64_t step_bit;
-    int64_t time_ns;
+    const uint8_t *cpus, *task_refs;
     int cpu, target;
     int32_t signs; /* negative once an id that must be known was not */
 };
@@ -42,14 +39,16 @@ struct position {
 struct swy_decoder {
     struct trace_facts *facts;
     bool wants_stacks;
+    bool has_unknown_kinds; /* from a later release: they are passed over */
     int64_t frame_allowance;
     struct cursor columns[COLUMN_COUNT];
     struct position position;
+    uint64_t step_bit;
+    int64_t time_ns;
     int32_t last_tid;
     size_t shape_count;
-    struct {
-        uint64_t base_ns : 56, bit_count : 8;
-    } steps[256];
+    uint64_t step_bases_ns[256], step_masks[256];
+    uint8_t step_bit_counts[256];
     struct shape shapes[SWY_SHAPE_LIMIT];
     struct swy_cpu cpus[CPU_LIMIT];
     struct swy_task tasks[SWY_TASK_LIMIT];
@@ -65,8 +64,9 @@ struct swy_decoder *swy_decoder_new(struct trace_facts *facts, bool wants_stacks
     decoder->frame_allowance = FREE_FRAMES;
     for (unsigned code = 0; code < STEP_CODE_COUNT; code++) {
         unsigned count = step_bit_count(code);
-        decoder->steps[code].bit_count = (uint8_t)count;
-        decoder->steps[code].base_ns = ((uint64_t)(code - 4 * count) << count) % STEP_LIMIT_NS;
+        decoder->step_bit_counts[code] = (uint8_t)count;
+        decoder->step_masks[code] = (UINT64_C(1) << count) - 1;
+        decoder->step_bases_ns[code] = (uint64_t)(code - 4 * count) << count;
     }
     return decoder;
 }
@@ -102,15 +102,15 @@ static bool load_shape(struct shape *shape, const uint8_t *bytes)
     struct swy_shape stored;
     memcpy(&stored, bytes, sizeof stored);
     bool is_wake = stored.kind >= KIND_WAKING && stored.kind <= KIND_WAKEUP_NEW;
-    uint8_t stack_width = stored.traits & TRAIT_STACK ? 2 : 0;
+    int type = swy_type_of(stored.kind);
     *shape = (struct shape){
         .kind = stored.kind,
-        .type = (int16_t)swy_type_of(stored.kind),
+        .is_known = type >= 0,
+        .type = (uint8_t)type,
         .flags = stored.flags,
         .detail = is_wake && stored.detail > CONTEXT_NMI ? CONTEXT_UNKNOWN : stored.detail,
         .step_lane = (uint8_t)step_column(stored.kind),
-        .stack_width = stack_width,
-        .stack_mask = mask_of(stack_width),
+        .has_stack = stored.traits & TRAIT_STACK,
         .no_pid = stored.traits & TRAIT_NO_PID ? ID_UNKNOWN : 0,
         .no_subject_prio = stored.traits & TRAIT_NO_SUBJECT_PRIO,
         .no_other_prio = stored.traits & TRAIT_NO_OTHER_PRIO,
@@ -195,15 +195,15 @@ bool swy_decoder_start(struct swy_decoder *decoder, const struct swy_chunk *chun
     decoder->position = (struct position){
         .cpus = decoder->columns[COLUMN_CPUS].at,
         .task_refs = decoder->columns[COLUMN_TASK_REFS].at,
-        .stack_refs = decoder->columns[COLUMN_STACK_REFS].at,
-        .time_ns = MAX(chunk->span.first_ns, 0),
     };
+    decoder->step_bit = 0;
+    decoder->time_ns = MAX(chunk->span.first_ns, 0);
     return sound;
 }
 
 static inline unsigned take(const uint8_t **at, unsigned mask, unsigned width)
 {
-    unsigned value = (unsigned)load_le(*at, 2) & mask;
+    unsigned value = load_le16(*at) & mask;
     *at += width;
     return value;
 }
@@ -221,31 +221,11 @@ static inline unsigned take_task(struct position *at, const struct task_source *
     return memory->recent[source->mode] | take(&at->task_refs, source->mask, source->width);
 }
 
-static inline uint32_t take_stack(const struct swy_decoder *decoder, struct position *at,
-                                  const struct shape *shape)
+static inline uint32_t take_stack(struct swy_decoder *decoder, const struct shape *shape)
 {
-    return decoder->stack_ids[take(&at->stack_refs, shape->stack_mask, shape->stack_width)];
-}
-
-static int64_t escaped_time(struct cursor *fields, int64_t time_ns)
-{
-    checked(fields, time_ns, 0, TIME_MAX);
-    return checked(fields, wrapping_add(time_ns, get_signed(fields)), 0, TIME_MAX);
-}
-
-static inline void take_time(struct swy_decoder *decoder, struct position *at,
-                             const struct shape *shape)
-{
-    unsigned code = *decoder->columns[shape->step_lane].at++;
-    if (unlikely(code == STEP_ESCAPE)) {
-        at->time_ns = escaped_time(&decoder->columns[COLUMN_FIELDS], at->time_ns);
-        return;
-    }
-    unsigned count = decoder->steps[code].bit_count;
-    uint64_t bits =
-        load_le(decoder->columns[COLUMN_STEP_BITS].at + at->step_bit / 8, 8) >> at->step_bit % 8;
-    at->step_bit += count;
-    at->time_ns += (int64_t)(decoder->steps[code].base_ns + (bits & ((UINT64_C(1) << count) - 1)));
+    if (!shape->has_stack)
+        return NO_STACK;
+    return decoder->stack_ids[take(&decoder->columns[COLUMN_STACK_REFS].at, UINT16_MAX, 2)];
 }
 
 static inline int16_t prio_unless(bool unknown, const struct swy_task *task)
@@ -265,7 +245,7 @@ static inline void take_switch(struct swy_decoder *decoder, struct position *at,
     event->tid = prev->tid;
     event->switched.next_tid = next->tid;
     event->switched.prev_pid = prev->pid | shape->no_pid;
-    event->switched.stack = take_stack(decoder, at, shape);
+    event->switched.stack = take_stack(decoder, shape);
     event->switched.prev_prio = prio_unless(shape->no_subject_prio, prev);
     event->switched.next_prio = prio_unless(shape->no_other_prio, next);
     event->switched.prev_state = (char)shape->detail;
@@ -294,7 +274,7 @@ static inline void take_wake(struct swy_decoder *decoder, struct position *at,
     event->tid = woken->tid;
     event->wake.current_tid = current->tid;
     event->wake.current_pid = current->pid | shape->no_pid;
-    event->wake.stack = take_stack(decoder, at, shape);
+    event->wake.stack = take_stack(decoder, shape);
     event->wake.prio = prio_unless(shape->no_subject_prio, woken);
     event->wake.target_cpu = take_target(decoder, at, shape, woken_number);
     event->wake.context = shape->detail;
@@ -315,21 +295,22 @@ static inline void take_migrate(struct swy_decoder *decoder, struct position *at
     event->migrate.to_cpu = take_target(decoder, at, shape, number);
 }
 
-/* False for a kind that a later release added, which is passed over. */
-static bool take_listed(struct swy_decoder *decoder, const struct shape *shape, struct event *event,
-                        uint64_t *mask)
+static __attribute__((noinline)) void take_listed(struct swy_decoder *decoder,
+                                                  const struct shape *shape, struct event *event,
+                                                  uint64_t *mask)
 {
     struct cursor *column = &decoder->columns[COLUMN_FIELDS];
     struct cursor fields = get_block(column);
-    if (shape->type < 0)
-        return false;
+    if (!shape->is_known) {
+        decoder->has_unknown_kinds = true;
+        return;
+    }
     *event = (struct event){.time_ns = event->time_ns,
                             .type = event->type,
                             .flags = event->flags,
                             .cpu = event->cpu,
                             .tid = ID_UNKNOWN};
     column->bad |= !swy_get_fields(fields, event, &decoder->last_tid, mask);
-    return true;
 }
 
 static bool stayed_in_bounds(const struct swy_decoder *decoder)
@@ -340,18 +321,23 @@ static bool stayed_in_bounds(const struct swy_decoder *decoder)
         if (columns[i].bad || columns[i].at > columns[i].end)
             return false;
     return at->cpus <= columns[COLUMN_CPUS].end && at->task_refs <= columns[COLUMN_TASK_REFS].end &&
-           at->stack_refs <= columns[COLUMN_STACK_REFS].end &&
-           at->step_bit <= 8 * (uint64_t)(bits->end - bits->at) && at->time_ns <= TIME_MAX &&
-           at->signs >= 0;
+
+           decoder->step_bit <= 8 * (uint64_t)(bits->end - bits->at) &&
+           decoder->time_ns <= TIME_MAX && at->signs >= 0;
 }
 
-static size_t decode_some(struct swy_decoder *decoder, struct event *restrict batch)
+/* A batch takes two passes, since one loop would not fit the registers. This finds the times. */
+static __attribute__((noinline)) size_t take_times(struct swy_decoder *decoder,
+                                                   struct event *restrict batch,
+                                                   const struct shape **restrict shapes)
 {
-    struct cursor *ops = &decoder->columns[COLUMN_OPS];
-    struct position at = decoder->position;
+    struct cursor *ops = &decoder->columns[COLUMN_OPS], *leaps = &decoder->columns[COLUMN_LEAPS];
     const uint8_t *op = ops->at, *end = op + MIN(ops->end - op, EVENT_BATCH);
-    struct event *event = batch;
-    while (op < end) {
+    const uint8_t *bits = decoder->columns[COLUMN_STEP_BITS].at;
+    uint64_t bit = decoder->step_bit;
+    int64_t time_ns = decoder->time_ns;
+    size_t count = 0;
+    for (; op < end; count++) {
         unsigned number = *op++;
         if (unlikely(number == OP_WIDE))
             number = take(&op, UINT16_MAX, 2);
@@ -359,13 +345,33 @@ static size_t decode_some(struct swy_decoder *decoder, struct event *restrict ba
             ops->bad = true;
             break;
         }
-        const struct shape *shape = &decoder->shapes[number];
-        if (likely(shape->kind < KIND_FIRST_DESCRIPTION)) {
-            take_time(decoder, &at, shape);
-            at.cpu = (int)((unsigned)take_cpu(&at, &shape->cpu, at.cpu, at.target) % CPU_LIMIT);
+        const struct shape *shape = shapes[count] = &decoder->shapes[number];
+        unsigned code = *decoder->columns[shape->step_lane].at++;
+        time_ns += (int64_t)(decoder->step_bases_ns[code] +
+                             (load_le(bits + bit / 8, 8) >> bit % 8 & decoder->step_masks[code]));
+        bit += decoder->step_bit_counts[code];
+        if (unlikely(code == STEP_ESCAPE)) {
+            leaps->bad |= time_ns > TIME_MAX;
+            time_ns = checked(leaps, wrapping_add(time_ns, get_signed(leaps)), 0, TIME_MAX);
         }
-        event->time_ns = at.time_ns;
-        event->type = (uint8_t)shape->type;
+        batch[count].time_ns = time_ns;
+    }
+    ops->at = op;
+    decoder->step_bit = bit;
+    decoder->time_ns = time_ns;
+    return count;
+}
+
+static size_t decode_some(struct swy_decoder *decoder, struct event *restrict batch)
+{
+    const struct shape *shapes[EVENT_BATCH];
+    size_t count = take_times(decoder, batch, shapes);
+    struct position at = decoder->position;
+    for (size_t i = 0; i < count; i++) {
+        const struct shape *shape = shapes[i];
+        struct event *event = &batch[i];
+        at.cpu = (int)((unsigned)take_cpu(&at, &shape->cpu, at.cpu, at.target) % CPU_LIMIT);
+        event->type = shape->type;
         event->flags = shape->flags;
         event->cpu = (uint16_t)at.cpu;
         if (shape->kind == KIND_SWITCH)
@@ -374,13 +380,17 @@ static size_t decode_some(struct swy_decoder *decoder, struct event *restrict ba
             take_wake(decoder, &at, shape, event);
         else if (shape->kind == KIND_MIGRATE)
             take_migrate(decoder, &at, shape, event);
-        else if (!take_listed(decoder, shape, event, decoder->masks[event - batch]))
-            continue;
-        event++;
+        else
+            take_listed(decoder, shape, event, decoder->masks[i]);
     }
-    ops->at = op;
     decoder->position = at;
-    return (size_t)(event - batch);
+    if (likely(!decoder->has_unknown_kinds))
+        return count;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (shapes[i]->is_known)
+            batch[kept++] = batch[i];
+    return kept;
 }
 
 ssize_t swy_decode(struct swy_decoder *decoder, struct event *batch)

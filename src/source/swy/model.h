@@ -23,6 +23,7 @@ enum swy_column {
     COLUMN_WAKING_STEPS,
     COLUMN_OTHER_STEPS,
     COLUMN_STEP_BITS,
+    COLUMN_LEAPS,
     COLUMN_FIELDS,
     COLUMN_COUNT,
 };
@@ -41,7 +42,6 @@ enum swy_kind {
     KIND_WAKEUP_NEW,
     KIND_MIGRATE,
     KIND_FIRST_LISTED, /* from here on they are lists of fields: see fields.c */
-    KIND_FIRST_DESCRIPTION = 128,
 };
 
 /* Where a task's number comes from. The first five are what a CPU remembers. */
@@ -68,12 +68,12 @@ enum cpu_mode {
 /* How many bytes each mode takes from its column. */
 static inline unsigned task_width(unsigned mode)
 {
-    return (unsigned)(mode >= TASK_BYTE) + (mode == TASK_WORD);
+    return MAX(mode, TASK_BYTE - 1U) - (TASK_BYTE - 1);
 }
 
 static inline unsigned cpu_width(unsigned mode)
 {
-    return (unsigned)(mode == CPU_BYTE) + 2U * (mode == CPU_WORD);
+    return (1U << 2 * CPU_BYTE | 2U << 2 * CPU_WORD) >> 2 * (mode % 8) & 3;
 }
 
 enum shape_trait {
@@ -95,6 +95,10 @@ _Static_assert(sizeof(struct swy_shape) == 8, "it is stored as it is");
 _Static_assert(EVENT_NAMED == 1 && EVENT_OTHER_NAMED == 2 && EVENT_PREEMPTED == 4 &&
                    EVENT_WAKE_FAILED == 8 && CONTEXT_NMI == 4,
                "recordings hold these numbers");
+
+_Static_assert((int)EVENT_SWITCH == KIND_SWITCH && (int)EVENT_WAKING == KIND_WAKING &&
+                   (int)EVENT_WAKEUP == KIND_WAKEUP && (int)EVENT_WAKEUP_NEW == KIND_WAKEUP_NEW,
+               "the writer takes one for the other");
 
 /* An op of this value is followed by a 16-bit shape number. */
 #define OP_WIDE 255
@@ -145,7 +149,7 @@ static inline void remember_wake(struct swy_task *tasks, struct swy_cpu *memory,
  */
 #define STEP_LIMIT_NS (INT64_C(1) << 40)
 #define STEP_CODE_COUNT 156
-#define STEP_ESCAPE 255 /* any other step: a signed varint in COLUMN_FIELDS */
+#define STEP_ESCAPE 255 /* any other step: a signed varint in COLUMN_LEAPS */
 
 static inline unsigned step_bit_count(unsigned code)
 {

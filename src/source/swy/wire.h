@@ -42,6 +42,11 @@ static inline void store_le(uint8_t *at, uint64_t value, size_t size)
     memcpy(at, &value, size);
 }
 
+static inline unsigned load_le16(const uint8_t *at)
+{
+    return at[0] | (unsigned)at[1] << 8;
+}
+
 static inline uint64_t zigzag(int64_t value)
 {
     return (uint64_t)value << 1 ^ (0 - ((uint64_t)value >> 63));
