@@ -7,23 +7,23 @@
 #define FREE_FRAMES (INT64_C(1) << 21)
 #define FRAMES_PER_PACKED_BYTE 64
 
-/* A mode as masks, so that following it takes no branch. */
+/* A mode as masks, so that following it takes no branch. Whole words make one instruction each. */
 struct task_source {
-    uint16_t mask;
-    uint8_t mode, width;
+    uint32_t mask, mode;
+    size_t width;
 };
 
 struct cpu_source {
-    int16_t same, expected, none;
-    uint16_t mask;
-    uint8_t width;
+    int32_t same, expected, none;
+    uint32_t mask;
+    size_t width;
 };
 
 struct shape {
-    uint8_t kind, type, flags, detail, step_lane;
+    uint8_t type, flags, kind, detail, step_lane;
     bool is_known, has_stack;
     int32_t no_pid;
-    bool no_subject_prio, no_other_prio;
+    int16_t prio_masks[2], prio_fills[2]; /* of the subject, then of the other */
     struct task_source subject, other;
     struct cpu_source cpu, target;
 };
@@ -83,7 +83,7 @@ static uint16_t mask_of(unsigned width)
 
 static struct task_source task_source(uint8_t mode)
 {
-    return (struct task_source){mask_of(task_width(mode)), mode, (uint8_t)task_width(mode)};
+    return (struct task_source){mask_of(task_width(mode)), mode, task_width(mode)};
 }
 
 static inline struct cpu_source cpu_source(unsigned mode)
@@ -93,7 +93,7 @@ static inline struct cpu_source cpu_source(unsigned mode)
         .expected = mode == CPU_EXPECTED ? -1 : 0,
         .none = mode == CPU_NONE ? CPU_UNKNOWN : 0,
         .mask = mask_of(cpu_width(mode)) % CPU_LIMIT,
-        .width = (uint8_t)cpu_width(mode),
+        .width = cpu_width(mode),
     };
 }
 
@@ -102,6 +102,8 @@ static bool load_shape(struct shape *shape, const uint8_t *bytes)
     struct swy_shape stored;
     memcpy(&stored, bytes, sizeof stored);
     bool is_wake = stored.kind >= KIND_WAKING && stored.kind <= KIND_WAKEUP_NEW;
+    bool no_subject_prio = stored.traits & TRAIT_NO_SUBJECT_PRIO;
+    bool no_other_prio = stored.traits & TRAIT_NO_OTHER_PRIO;
     int type = swy_type_of(stored.kind);
     *shape = (struct shape){
         .kind = stored.kind,
@@ -112,8 +114,8 @@ static bool load_shape(struct shape *shape, const uint8_t *bytes)
         .step_lane = (uint8_t)step_column(stored.kind),
         .has_stack = stored.traits & TRAIT_STACK,
         .no_pid = stored.traits & TRAIT_NO_PID ? ID_UNKNOWN : 0,
-        .no_subject_prio = stored.traits & TRAIT_NO_SUBJECT_PRIO,
-        .no_other_prio = stored.traits & TRAIT_NO_OTHER_PRIO,
+        .prio_masks = {no_subject_prio ? 0 : -1, no_other_prio ? 0 : -1},
+        .prio_fills = {no_subject_prio ? PRIO_UNKNOWN : 0, no_other_prio ? PRIO_UNKNOWN : 0},
         .subject = task_source(stored.subject_mode),
         .other = task_source(stored.other_mode),
         .cpu = cpu_source(stored.cpu_mode),
@@ -201,7 +203,7 @@ bool swy_decoder_start(struct swy_decoder *decoder, const struct swy_chunk *chun
     return sound;
 }
 
-static inline unsigned take(const uint8_t **at, unsigned mask, unsigned width)
+static inline unsigned take(const uint8_t **at, unsigned mask, size_t width)
 {
     unsigned value = load_le16(*at) & mask;
     *at += width;
@@ -223,22 +225,29 @@ static inline unsigned take_task(struct position *at, const struct task_source *
 
 static inline uint32_t take_stack(struct swy_decoder *decoder, const struct shape *shape)
 {
-    if (!shape->has_stack)
+    if (likely(!shape->has_stack))
         return NO_STACK;
     return decoder->stack_ids[take(&decoder->columns[COLUMN_STACK_REFS].at, UINT16_MAX, 2)];
 }
 
-static inline int16_t prio_unless(bool unknown, const struct swy_task *task)
+static inline int16_t prio_of(const struct swy_task *task, const struct shape *shape, int role)
 {
-    int16_t prio = task->prio;
-    return unknown ? PRIO_UNKNOWN : prio;
+    return (int16_t)((task->prio & shape->prio_masks[role]) | shape->prio_fills[role]);
+}
+
+/* Whoever holds the CPU is nearly always known, which is worth a branch. */
+static inline unsigned take_holder(struct position *at, const struct task_source *source,
+                                   const struct swy_cpu *memory)
+{
+    return likely(source->mode == TASK_CURRENT) ? memory->recent[TASK_CURRENT]
+                                                : take_task(at, source, memory);
 }
 
 static inline void take_switch(struct swy_decoder *decoder, struct position *at,
                                const struct shape *shape, struct event *event)
 {
     struct swy_cpu *memory = &decoder->cpus[at->cpu];
-    unsigned prev_number = take_task(at, &shape->subject, memory);
+    unsigned prev_number = take_holder(at, &shape->subject, memory);
     unsigned next_number = take_task(at, &shape->other, memory);
     const struct swy_task *prev = &decoder->tasks[prev_number];
     const struct swy_task *next = &decoder->tasks[next_number];
@@ -246,8 +255,8 @@ static inline void take_switch(struct swy_decoder *decoder, struct position *at,
     event->switched.next_tid = next->tid;
     event->switched.prev_pid = prev->pid | shape->no_pid;
     event->switched.stack = take_stack(decoder, shape);
-    event->switched.prev_prio = prio_unless(shape->no_subject_prio, prev);
-    event->switched.next_prio = prio_unless(shape->no_other_prio, next);
+    event->switched.prev_prio = prio_of(prev, shape, 0);
+    event->switched.next_prio = prio_of(next, shape, 1);
     event->switched.prev_state = (char)shape->detail;
     event->switched.prev_comm = prev->comm;
     event->switched.next_comm = next->comm;
@@ -270,12 +279,12 @@ static inline void take_wake(struct swy_decoder *decoder, struct position *at,
     struct swy_cpu *memory = &decoder->cpus[at->cpu];
     unsigned woken_number = take_task(at, &shape->subject, memory);
     const struct swy_task *woken = &decoder->tasks[woken_number];
-    const struct swy_task *current = &decoder->tasks[take_task(at, &shape->other, memory)];
+    const struct swy_task *current = &decoder->tasks[take_holder(at, &shape->other, memory)];
     event->tid = woken->tid;
     event->wake.current_tid = current->tid;
     event->wake.current_pid = current->pid | shape->no_pid;
     event->wake.stack = take_stack(decoder, shape);
-    event->wake.prio = prio_unless(shape->no_subject_prio, woken);
+    event->wake.prio = prio_of(woken, shape, 0);
     event->wake.target_cpu = take_target(decoder, at, shape, woken_number);
     event->wake.context = shape->detail;
     event->wake.comm = woken->comm;

@@ -105,7 +105,7 @@ _Static_assert((int)EVENT_SWITCH == KIND_SWITCH && (int)EVENT_WAKING == KIND_WAK
 
 /* A thread as one chunk knows it. A change of name, priority or process makes another. */
 struct swy_task {
-    struct comm comm;
+    _Alignas(16) struct comm comm;
     int32_t tid, pid;
     int16_t prio;
     int16_t cpu;
