@@ -34,7 +34,7 @@ static void write_heading(struct out *out, bool of_idle_time, bool by_state)
 static void write_length(struct out *out, int64_t length_ns, int width)
 {
     out_char(out, ' ');
-    out_perf_ms(out, length_ns, width - 1);
+    out_perf_ms(out, length_ns, MAX(width - 1, 1));
 }
 
 static void write_thread(struct out *out, const struct thread_summary *thread, bool by_state)

@@ -1,11 +1,12 @@
 #include "render/slices.h"
 
+#include "render/aligned.h"
 #include "render/escape.h"
 #include "render/words.h"
 
 #define GAP 2
-#define PERCENT_DECIMALS 4
-#define PERCENT_SCALE 1e6
+#define SHORT_NAME 32
+#define MILLIONTHS_OF_PERCENT 1e8
 
 struct text_column {
     const struct slice_column *column;
@@ -14,7 +15,7 @@ struct text_column {
 };
 
 struct escaped {
-    char *text;
+    char *text; /* at least SHORT_NAME bytes can be read */
     size_t size;
     int columns;
 };
@@ -34,7 +35,7 @@ struct slices_writer {
 static double share_of_window(const struct slices_writer *writer, int64_t length_ns)
 {
     struct window window = engine_covered(writer->engine);
-    return length_ns ? (double)length_ns / (double)(window.end_ns - window.start_ns) : 0;
+    return window.end_ns > window.start_ns ? (double)length_ns / (double)(window.end_ns - window.start_ns) : 0;
 }
 
 static void write_fields(void *self, const struct slice_row *row)
@@ -84,10 +85,18 @@ static int write_name(struct slices_writer *writer, int64_t id)
     while (unlikely(writer->escaped.count <= (size_t)id)) {
         const char *name = name_text(writer->names, (int64_t)writer->escaped.count);
         char *text = escaped_name(name ? name : "-");
-        *ARRAY_PUSH(writer->escaped) = (struct escaped){text, strlen(text), name_width(text)};
+        size_t size = strlen(text);
+        text = xrealloc(text, size + SHORT_NAME, 1);
+        memset(text + size, 0, SHORT_NAME);
+        *ARRAY_PUSH(writer->escaped) = (struct escaped){text, size, name_width(text)};
     }
     const struct escaped *name = &writer->escaped.items[id];
-    out_bytes(writer->out, name->text, name->size);
+    if (likely(name->size <= SHORT_NAME)) {
+        memcpy(out_room(writer->out, SHORT_NAME), name->text, SHORT_NAME);
+        writer->out->at += name->size;
+    } else {
+        out_bytes(writer->out, name->text, name->size);
+    }
     return name->columns;
 }
 
@@ -122,24 +131,22 @@ static int write_word(struct slices_writer *writer, const struct text_column *sh
     return (int)strlen(word);
 }
 
-static void write_number(struct slices_writer *writer, const struct text_column *shown,
-                         const struct slice_row *row)
+static void write_number(struct slices_writer *writer, const struct text_column *shown, const struct slice_row *row, int width)
 {
     struct out *out = writer->out;
     enum column_type type = shown->column->type;
     int64_t value = column_value(shown->column, row);
     if (!column_knows(shown->column, value)) {
-        out_repeat(out, ' ', shown->width - 1);
+        out_spaces(out, width - 1);
         out_char(out, '-');
     } else if (type == COLUMN_TIME) {
-        out_seconds(out, value, shown->width);
+        out_aligned(out, value / NS_PER_US, 6, width);
     } else if (type == COLUMN_LENGTH) {
-        out_ms(out, value, shown->width);
+        out_aligned(out, (value + NS_PER_US / 2) / NS_PER_US, 3, width);
     } else if (type == COLUMN_SHARE) {
-        out_fixed(out, (int64_t)(share_of_window(writer, value) * PERCENT_SCALE + 0.5),
-                  PERCENT_DECIMALS, shown->width);
+        out_aligned(out, (int64_t)(share_of_window(writer, value) * MILLIONTHS_OF_PERCENT + 0.5), 6, width);
     } else {
-        out_int(out, value, shown->width);
+        out_aligned(out, value, 0, width);
     }
 }
 
@@ -151,13 +158,15 @@ static void write_text(void *self, const struct slice_row *row)
     int padding = 0;
     for (size_t i = 0; i < writer->count; i++) {
         const struct text_column *shown = &writer->columns[i];
-        out_repeat(writer->out, ' ', padding);
-        padding = GAP;
         if (is_left_aligned(shown->column)) {
+            out_spaces(writer->out, padding);
             int used = write_word(writer, shown, row);
-            padding += MAX(shown->width - used, 0);
+            padding = GAP + MAX(shown->width - used, 0);
         } else {
-            write_number(writer, shown, row);
+            /* A number too wide for its column takes up padding, but for one space. */
+            out_spaces(writer->out, padding > 0);
+            write_number(writer, shown, row, shown->width + MAX(padding - 1, 0));
+            padding = GAP;
         }
     }
     out_char(writer->out, '\n');

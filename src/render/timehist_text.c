@@ -67,7 +67,6 @@ static void make_label(struct timehist_text *text, struct label *label, const st
     label->task = *task;
     label->size = (uint8_t)MIN(scratch->at - scratch->start, LABEL_SIZE);
     label->columns = (uint8_t)label_width(task);
-    memset(label->text, ' ', LABEL_SIZE);
     memcpy(label->text, scratch->start, label->size);
 }
 
@@ -122,12 +121,10 @@ static void write_header(struct timehist_text *text)
 
 static inline void write_cpu(struct out *out, unsigned cpu)
 {
-    char field[] = " [0000]  ";
-    field[2] = (char)('0' + cpu / 1000);
-    field[3] = (char)('0' + cpu / 100 % 10);
-    field[4] = (char)('0' + cpu / 10 % 10);
-    field[5] = (char)('0' + cpu % 10);
-    out_bytes(out, field, sizeof field - 1);
+    out_text(out, " [0000]  ");
+    char *digits = out->at - strlen("0000]  ");
+    digits[0] = (char)('0' + cpu / 1000);
+    memcpy(digits + 1, zero_padded_triples + cpu % 1000 * 3, 3);
 }
 
 static inline void begin_row(struct timehist_text *text, int64_t time_ns, int cpu, char mark)
@@ -135,7 +132,7 @@ static inline void begin_row(struct timehist_text *text, int64_t time_ns, int cp
     struct out *out = text->out;
     if (unlikely(!text->has_header))
         write_header(text);
-    out_seconds(out, time_ns, 15);
+    out_aligned(out, time_ns / NS_PER_US, 6, 15);
     write_cpu(out, (unsigned)cpu);
     if (text->layout.cpu_visual) {
         out_repeat(out, ' ', cpu);
@@ -157,7 +154,7 @@ static inline void write_task(struct timehist_text *text, const struct task_id *
         columns = (int)strlen(name);
     }
     text->task_width = MAX(text->task_width, columns);
-    out_repeat(text->out, ' ', text->task_width - columns + 1);
+    out_spaces(text->out, text->task_width - columns + 1);
 }
 
 static void write_callchain(struct timehist_text *text, const char *callchain)

@@ -39,7 +39,7 @@ static const struct slice_column columns[] = {
     COLUMN("prev_end_state", "PreviousEndState", NAME, prev_end_state, 2, false),
     COLUMN("prev_priority", "PreviousPriority", PRIORITY, prev_priority, 3, false),
     COLUMN("prev_cpu", "PreviousCpu", NUMBER, prev_cpu, 3, false),
-    COLUMN("cpu_percent", "%CPUUsage", SHARE, in_window_ns, 8, true),
+    COLUMN("cpu_percent", "%CPUUsage", SHARE, in_window_ns, 10, true),
     COLUMN("count", "Count", NUMBER, count, 8, true),
     COLUMN("max_latency_ns", "MaxLatency", LENGTH, max_latency_ns, 10, true),
 };

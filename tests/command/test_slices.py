@@ -65,7 +65,7 @@ class Rows(Case):
         self.assertEqual(text("--columns", ",".join(WPA_COLUMNS)).stdout.split()[:24], WPA_COLUMNS)
         self.assertEqual(" ".join(lines[2].split()),
                          "0 worker (11) worker (11) 100.001000 100.001500 0.500 I 110 0.100 - true "
-                         "100.000900 db db 20 20 49 1 task true 0 - - - 5.0000")
+                         "100.000900 db db 20 20 49 1 task true 0 - - - 5.000000")
 
     def test_csv_has_the_same_rows(self):
         found = list(csv.DictReader(text("--format", "csv").stdout.splitlines()))
