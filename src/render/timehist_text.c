@@ -7,9 +7,10 @@
 #define TASK_WIDTH 30
 #define NEXT_WIDTH 30
 #define LENGTH_WIDTH 10
-#define LABEL_SLOTS 1024
+#define LABEL_SLOTS 4096
 /* Fifteen bytes escaped as \xNN, two ids and punctuation. */
 #define LABEL_SIZE 96
+#define USUAL_LABEL_SIZE 32
 
 /* Escaping a name and printing its ids for each row would cost more than the rest of the row. */
 struct label {
@@ -73,13 +74,16 @@ static void make_label(struct timehist_text *text, struct label *label, const st
 /* Returns the columns used. */
 static inline int write_label(struct timehist_text *text, const struct task_id *task)
 {
-    struct label *label = &text->labels[((uint32_t)task->tid * 2 + shows_pid(task)) % LABEL_SLOTS];
+    struct label *label = &text->labels[((uint32_t)task->tid + (task->pid == ID_UNKNOWN ? LABEL_SLOTS / 2 : 0)) % LABEL_SLOTS];
     if (unlikely(!label->size || label->task.tid != task->tid || label->task.pid != task->pid ||
                  label->task.named != task->named ||
                  memcmp(&label->task.comm, &task->comm, sizeof task->comm) != 0))
         make_label(text, label, task);
-    memcpy(out_room(text->out, LABEL_SIZE), label->text, LABEL_SIZE);
-    text->out->at += label->size;
+    char *at = out_room(text->out, LABEL_SIZE);
+    memcpy(at, label->text, USUAL_LABEL_SIZE);
+    if (unlikely(label->size > USUAL_LABEL_SIZE))
+        memcpy(at, label->text, LABEL_SIZE);
+    text->out->at = at + label->size;
     return label->columns;
 }
 
@@ -127,7 +131,7 @@ static inline void write_cpu(struct out *out, unsigned cpu)
     memcpy(digits + 1, zero_padded_triples + cpu % 1000 * 3, 3);
 }
 
-static inline void begin_row(struct timehist_text *text, int64_t time_ns, int cpu, char mark)
+static inline __attribute__((always_inline)) void begin_row(struct timehist_text *text, int64_t time_ns, int cpu, char mark)
 {
     struct out *out = text->out;
     if (unlikely(!text->has_header))

@@ -74,7 +74,7 @@ static void file_if_done(struct run_summary *summary, const struct thread *threa
     row->id = thread->id;
     row->parent_tid = thread->parent_tid;
     row->serial = thread->serial;
-    if (!engine_totals(summary->engine)->migrations)
+    if (!engine_totals(summary->engine)->migrations && !engine_facts(summary->engine)->observes_migrations)
         row->migrations = tally->cpu_changes;
     summary->totals.threads++;
     summary->totals.total_ns = add_lengths(summary->totals.total_ns, row->lengths.total_ns);
@@ -87,7 +87,7 @@ static void on_thread_end(void *self, struct thread *thread)
     file_if_done(self, thread);
 }
 
-static void add_run(struct thread_summary *row, const struct timehist_run *run)
+static inline void add_run(struct thread_summary *row, const struct timehist_run *run)
 {
     row->count++;
     if (likely(run->run_ns != TIME_UNKNOWN))

@@ -12,16 +12,29 @@ struct timehist {
     struct run_summary *summary;
     struct callchains chains;
     size_t migrated_ns_slot;
+    bool knows_window;
+    struct window window;
     /* For each CPU, whether the thread that ran last is one that was asked about. */
     bool last_was_picked[CPU_LIMIT];
 };
 
-static bool is_picked(const struct timehist *timehist, const struct thread *thread)
+static inline bool is_picked(const struct timehist *timehist, const struct thread *thread)
 {
     const struct prio_filter *filter = &timehist->options.priorities;
     int prio = thread->id.prio;
     return thread->selected && (!filter->given || (prio >= PRIO_DEADLINE && prio <= PRIO_LAST &&
                                                    filter->wanted[prio - PRIO_DEADLINE]));
+}
+
+/* The first event fixes it. It starts no earlier than that, though a snapshot's slices do. */
+static inline struct window window_of(struct timehist *timehist)
+{
+    if (unlikely(!timehist->knows_window)) {
+        timehist->window = engine_window(timehist->engine);
+        timehist->window.start_ns = engine_covered(timehist->engine).start_ns;
+        timehist->knows_window = true;
+    }
+    return timehist->window;
 }
 
 /* False if it lies outside the window. */
@@ -75,9 +88,7 @@ static void on_slice_end(void *self, const struct slice *slice)
         .pre_migration_ns = TIME_UNKNOWN,
         .run_ns = TIME_UNKNOWN,
     };
-    /* A snapshot's slices begin before the trace does. */
-    struct window window = engine_window(timehist->engine);
-    window.start_ns = MAX(window.start_ns, timehist->totals->first_ns);
+    struct window window = window_of(timehist);
     bool in_view =
         clip(timehist, &run, window) && selection_has_cpu(timehist->selection, slice->cpu);
     /* A wait belongs to the window in which it ends. */
@@ -95,9 +106,9 @@ static void on_slice_end(void *self, const struct slice *slice)
         timehist->sink.run(timehist->sink.self, &run);
 }
 
-static bool is_in_view(const struct timehist *timehist, const struct event *event)
+static bool is_in_view(struct timehist *timehist, const struct event *event)
 {
-    struct window window = engine_window(timehist->engine);
+    struct window window = window_of(timehist);
     return event->time_ns >= window.start_ns && event->time_ns <= window.end_ns &&
            selection_has_cpu(timehist->selection, event->cpu);
 }
