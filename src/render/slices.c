@@ -35,7 +35,9 @@ struct slices_writer {
 static double share_of_window(const struct slices_writer *writer, int64_t length_ns)
 {
     struct window window = engine_covered(writer->engine);
-    return window.end_ns > window.start_ns ? (double)length_ns / (double)(window.end_ns - window.start_ns) : 0;
+    return window.end_ns > window.start_ns
+               ? (double)length_ns / (double)(window.end_ns - window.start_ns)
+               : 0;
 }
 
 static void write_fields(void *self, const struct slice_row *row)
@@ -131,7 +133,8 @@ static int write_word(struct slices_writer *writer, const struct text_column *sh
     return (int)strlen(word);
 }
 
-static void write_number(struct slices_writer *writer, const struct text_column *shown, const struct slice_row *row, int width)
+static void write_number(struct slices_writer *writer, const struct text_column *shown,
+                         const struct slice_row *row, int width)
 {
     struct out *out = writer->out;
     enum column_type type = shown->column->type;
@@ -144,7 +147,8 @@ static void write_number(struct slices_writer *writer, const struct text_column 
     } else if (type == COLUMN_LENGTH) {
         out_aligned(out, (value + NS_PER_US / 2) / NS_PER_US, 3, width);
     } else if (type == COLUMN_SHARE) {
-        out_aligned(out, (int64_t)(share_of_window(writer, value) * MILLIONTHS_OF_PERCENT + 0.5), 6, width);
+        out_aligned(out, (int64_t)(share_of_window(writer, value) * MILLIONTHS_OF_PERCENT + 0.5), 6,
+                    width);
     } else {
         out_aligned(out, value, 0, width);
     }

@@ -28,7 +28,8 @@ void write_summary_rows(struct out *out, enum output_format format, struct run_s
 /* perf's "name[tid/pid]", or "name[tid]" for a leader. Pads as printf does. */
 void out_task_label(struct out *out, const struct task_id *task, int width);
 /* Cut to the microsecond as perf does, where out_ms() rounds. An unknown length is 0.000. */
-static inline __attribute__((always_inline)) void out_perf_ms(struct out *out, int64_t length_ns, int width)
+static inline __attribute__((always_inline)) void out_perf_ms(struct out *out, int64_t length_ns,
+                                                              int width)
 {
     out_aligned(out, MAX(length_ns, 0) / NS_PER_US, 3, width);
 }

@@ -74,7 +74,9 @@ static void make_label(struct timehist_text *text, struct label *label, const st
 /* Returns the columns used. */
 static inline int write_label(struct timehist_text *text, const struct task_id *task)
 {
-    struct label *label = &text->labels[((uint32_t)task->tid + (task->pid == ID_UNKNOWN ? LABEL_SLOTS / 2 : 0)) % LABEL_SLOTS];
+    struct label *label =
+        &text->labels[((uint32_t)task->tid + (task->pid == ID_UNKNOWN ? LABEL_SLOTS / 2 : 0)) %
+                      LABEL_SLOTS];
     if (unlikely(!label->size || label->task.tid != task->tid || label->task.pid != task->pid ||
                  label->task.named != task->named ||
                  memcmp(&label->task.comm, &task->comm, sizeof task->comm) != 0))
@@ -131,7 +133,8 @@ static inline void write_cpu(struct out *out, unsigned cpu)
     memcpy(digits + 1, zero_padded_triples + cpu % 1000 * 3, 3);
 }
 
-static inline __attribute__((always_inline)) void begin_row(struct timehist_text *text, int64_t time_ns, int cpu, char mark)
+static inline __attribute__((always_inline)) void begin_row(struct timehist_text *text,
+                                                            int64_t time_ns, int cpu, char mark)
 {
     struct out *out = text->out;
     if (unlikely(!text->has_header))
@@ -177,7 +180,7 @@ static int write_next(struct timehist_text *text, const struct thread *next)
     struct task_id task = next->id;
     task.pid = ID_UNKNOWN;
     out_text(text->out, "  next: ");
-    return NEXT_WIDTH - (int)strlen("next: ") - write_label(text, &task) - 1;
+    return NEXT_WIDTH - (int)strlen("next: ") - write_label(text, &task);
 }
 
 static void write_run(void *self, const struct timehist_run *run)
@@ -211,7 +214,7 @@ static void write_run(void *self, const struct timehist_run *run)
     }
     int padding = text->layout.next && slice->next ? write_next(text, slice->next) : 0;
     if (run->callchain) {
-        out_repeat(out, ' ', MAX(padding, -1) + 3);
+        out_repeat(out, ' ', MAX(padding, 0) + 2 + !text->layout.next);
         write_callchain(text, run->callchain);
     }
     if (unlikely(run->ending != RUN_SWITCHED_OUT))

@@ -30,9 +30,11 @@ struct run_summary {
     struct sorter *threads;
 };
 
-static inline void stats_add(struct length_stats *stats, int64_t length_ns)
+/* An unfinished length is only a lower bound, so it cannot lower the minimum. */
+static inline void stats_add(struct length_stats *stats, int64_t length_ns, bool finished)
 {
-    stats->min_ns = stats->count++ ? MIN(stats->min_ns, length_ns) : length_ns;
+    if (!stats->count++ || (finished && length_ns < stats->min_ns))
+        stats->min_ns = length_ns;
     stats->max_ns = MAX(stats->max_ns, length_ns);
     stats->total_ns = add_lengths(stats->total_ns, length_ns);
     stats->sum_of_squares += (double)length_ns * (double)length_ns;
@@ -74,7 +76,8 @@ static void file_if_done(struct run_summary *summary, const struct thread *threa
     row->id = thread->id;
     row->parent_tid = thread->parent_tid;
     row->serial = thread->serial;
-    if (!engine_totals(summary->engine)->migrations && !engine_facts(summary->engine)->observes_migrations)
+    if (!engine_totals(summary->engine)->migrations &&
+        !engine_facts(summary->engine)->observes_migrations)
         row->migrations = tally->cpu_changes;
     summary->totals.threads++;
     summary->totals.total_ns = add_lengths(summary->totals.total_ns, row->lengths.total_ns);
@@ -91,7 +94,7 @@ static inline void add_run(struct thread_summary *row, const struct timehist_run
 {
     row->count++;
     if (likely(run->run_ns != TIME_UNKNOWN))
-        stats_add(&row->lengths, run->run_ns);
+        stats_add(&row->lengths, run->run_ns, run->ending == RUN_SWITCHED_OUT);
     row->delay_ns = add_lengths(row->delay_ns, MAX(run->delay_ns, 0));
     char state = run->slice->prev_end_state;
     int64_t *off_cpu_ns = state == 'R'   ? &row->preempt_ns

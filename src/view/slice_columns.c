@@ -31,6 +31,7 @@ static const struct slice_column columns[] = {
     COLUMN("waker_comm", "WakerThreadName", NAME, waker_comm, 15, false),
     COLUMN("waker_pid", "WakerPid", NUMBER, waker_pid, 7, false),
     COLUMN("waker_tid", "WakerTid", NUMBER, waker_tid, 7, false),
+    COLUMN("waker_life", "WakerLife", NUMBER, waker_life, 6, false),
     COLUMN("waker_priority", "WakerPriority", PRIORITY, waker_priority, 3, false),
     COLUMN("waker_cpu", "WakerCpu", NUMBER, waker_cpu, 3, false),
     COLUMN("waker_context", "WakerContext", CONTEXT, waker_context, 7, false),

@@ -10,8 +10,8 @@
 
 /* -1 is unknown, except for a priority (PRIO_UNKNOWN) and a name (NO_NAME). */
 struct slice_row {
-    int64_t count; /* of slices */
-    int64_t life;  /* the thread's serial */
+    int64_t count;            /* of slices */
+    int64_t life, waker_life; /* the threads' serials */
     int64_t start_ns, end_ns, duration_ns, in_window_ns;
     int64_t wake_ns, latency_ns, max_latency_ns, sleep_ns;
     int32_t tid, pid, waker_tid, waker_pid;

@@ -2,12 +2,12 @@
 
 #include "base/stop.h"
 #include "view/slice_groups.h"
+#include "view/slice_names.h"
 #include "view/sorter.h"
 #include "view/spool.h"
 #include "view/state_name.h"
 
 #define SPOOL_ROWS 4096
-#define COMM_SLOTS 1024
 /* A row's count while its place in the spool is waiting for it, and if it was not wanted. */
 #define ROW_OPEN 0
 #define ROW_SKIPPED (-1)
@@ -16,7 +16,7 @@ struct open_slice {
     bool listed;
     uint64_t ticket;
     int64_t start_ns;
-    int32_t waker_process_name; /* its process may be gone by the end */
+    struct named_life waker; /* it may be gone by the end */
 };
 
 struct slices {
@@ -24,56 +24,18 @@ struct slices {
     struct slices_options options;
     struct name_table *names;
     struct slices_sink sink;
-    struct column_list keys, order;
-    /* Rows go through the spool alone, or through either or both of the others. */
+    struct slice_names *namer;
+    struct column_list keys, life_keys, order;
+    /* Until the names are final, rows wait in one of these two. Then come any groups and order. */
     struct spool *by_start;
+    struct slice_groups *by_life;
     struct slice_groups *groups;
     struct sorter *sorter;
 
-    size_t process_name_slot;
     int64_t latest_start_ns;
     int16_t state_names[2][UINT8_MAX + 1];
-    struct known_comm {
-        struct comm comm;
-        int32_t id;
-    } comms[COMM_SLOTS]; /* by tid */
     struct open_slice open[CPU_LIMIT];
 };
-
-static inline int32_t comm_id(struct slices *slices, const struct task_id *task)
-{
-    if (!task->named)
-        return NO_NAME;
-    struct known_comm *known = &slices->comms[(uint32_t)task->tid % COMM_SLOTS];
-    if (unlikely(known->id == NO_NAME || memcmp(&known->comm, &task->comm, sizeof task->comm) != 0))
-        *known = (struct known_comm){task->comm, name_id(slices->names, task->comm.text)};
-    return known->id;
-}
-
-static int32_t process_name_id(struct slices *slices, int32_t pid)
-{
-    const struct thread *leader = pid > IDLE_TID ? engine_thread(slices->engine, pid) : NULL;
-    if (!leader)
-        return NO_NAME;
-    const char *name = engine_process_name(slices->engine, pid);
-    return name == leader->id.comm.text ? comm_id(slices, &leader->id)
-                                        : name_id(slices->names, name);
-}
-
-/* A thread remembers its process's name, since the leader may exit before it. */
-static int32_t own_process_name_id(struct slices *slices, const struct thread *thread)
-{
-    int32_t *known = thread_slot(thread, slices->process_name_slot);
-    int32_t id = process_name_id(slices, thread->id.pid);
-    return id == NO_NAME ? *known : (*known = id);
-}
-
-static int32_t waker_process_name_id(struct slices *slices, const struct task_id *waker)
-{
-    const struct thread *thread = engine_thread(slices->engine, waker->tid);
-    return thread && thread->id.pid == waker->pid ? own_process_name_id(slices, thread)
-                                                  : process_name_id(slices, waker->pid);
-}
 
 static const struct wakeup *wakeup_of(const struct slice *slice)
 {
@@ -95,7 +57,7 @@ static void on_slice_begin(void *self, const struct slice *slice)
     int64_t earliest_ns = MAX(slices->latest_start_ns, engine_totals(slices->engine)->first_ns);
     slices->latest_start_ns = open->start_ns = MAX(slice->start_ns, earliest_ns);
     const struct task_id *waker = wakeup_of(slice) ? wakeup_waker(wakeup_of(slice)) : NULL;
-    open->waker_process_name = waker ? waker_process_name_id(slices, waker) : NO_NAME;
+    open->waker = waker ? slice_names_of_task(slices->namer, waker) : NOBODY;
     if (slices->by_start)
         open->ticket = spool_reserve(slices->by_start);
 }
@@ -113,10 +75,12 @@ static void describe_wakeup(struct slices *slices, const struct slice *slice, st
 
     const struct task_id *waker = wakeup_waker(wakeup) ? wakeup_waker(wakeup) : &none.current;
     row->waker_tid = waker->tid;
+    const struct named_life *names = &slices->open[slice->cpu].waker;
+    row->waker_life = names->life;
     row->waker_pid = waker->pid;
     row->waker_priority = waker->prio;
-    row->waker_comm = comm_id(slices, waker);
-    row->waker_process_name = slices->open[slice->cpu].waker_process_name;
+    row->waker_comm = names->comm;
+    row->waker_process_name = names->process_name;
 }
 
 static void describe_past(struct slices *slices, const struct slice *slice, struct slice_row *row)
@@ -140,7 +104,8 @@ static void describe(struct slices *slices, const struct slice *slice, struct sl
     if (slice->duration_ns != TIME_UNKNOWN)
         seen.duration_ns = wait_delay_ns(seen.start_ns, slice->start_ns + slice->duration_ns);
     row->count = 1;
-    row->life = (int64_t)slice->thread->serial;
+    struct named_life names = slice_names_of_thread(slices->namer, slice->thread);
+    row->life = names.life;
     row->start_ns = seen.start_ns;
     row->end_ns = slice->end_ns;
     row->duration_ns = seen.duration_ns;
@@ -149,8 +114,8 @@ static void describe(struct slices *slices, const struct slice *slice, struct sl
                             : engine_slice_in_window_ns(slices->engine, &seen);
     row->tid = task->tid;
     row->pid = task->pid;
-    row->comm = comm_id(slices, task);
-    row->process_name = own_process_name_id(slices, slice->thread);
+    row->comm = names.comm;
+    row->process_name = names.process_name;
     row->end_state = slices->state_names[slice->preempted][(uint8_t)slice->end_state];
     row->cpu = (int16_t)slice->cpu;
     row->priority = slice->prio;
@@ -160,23 +125,21 @@ static void describe(struct slices *slices, const struct slice *slice, struct sl
 
 static const struct error *first_failure(const struct slices *slices)
 {
-    if (slices->by_start)
-        return spool_error(slices->by_start);
-    if (slices->groups && slice_groups_error(slices->groups))
-        return slice_groups_error(slices->groups);
-    return slices->sorter ? sorter_error(slices->sorter) : NULL;
+    const struct error *failures[] = {
+        slices->by_start ? spool_error(slices->by_start) : slice_groups_error(slices->by_life),
+        slices->groups ? slice_groups_error(slices->groups) : NULL,
+        slices->sorter ? sorter_error(slices->sorter) : NULL,
+    };
+    return failures[0] ? failures[0] : failures[1] ? failures[1] : failures[2];
 }
 
-static void drain(struct slices *slices, bool gives_rows)
+/* Steps over skipped rows. NULL if the oldest row is still open, or none is left. */
+static const struct slice_row *oldest_row(struct slices *slices)
 {
-    for (const struct slice_row *row; (row = spool_peek(slices->by_start));
-         spool_pop(slices->by_start)) {
-        if (row->count == ROW_SKIPPED)
-            continue;
-        if (row->count == ROW_OPEN || !gives_rows)
-            return;
-        slices->sink.row(slices->sink.self, row);
-    }
+    const struct slice_row *row;
+    while ((row = spool_peek(slices->by_start)) && row->count == ROW_SKIPPED)
+        spool_pop(slices->by_start);
+    return row && row->count != ROW_OPEN ? row : NULL;
 }
 
 static void on_slice_end(void *self, const struct slice *slice)
@@ -193,11 +156,11 @@ static void on_slice_end(void *self, const struct slice *slice)
 
     if (slices->by_start) {
         spool_fill(slices->by_start, open->ticket, &row);
-        drain(slices, !slices->options.hold);
-    } else if (wanted && slices->groups) {
-        slice_groups_add(slices->groups, &row);
+        for (const struct slice_row *next; (next = oldest_row(slices)) && slices->options.streams;
+             spool_pop(slices->by_start))
+            slices->sink.row(slices->sink.self, next);
     } else if (wanted) {
-        sorter_add(slices->sorter, &row);
+        slice_groups_add(slices->by_life, &row);
     }
     if (unlikely(first_failure(slices)))
         stop_request();
@@ -214,26 +177,34 @@ static void add_key(struct column_list *list, const char *name)
     column_list_add(list, (struct listed_column){slice_column_named(name), false});
 }
 
-static void plan_order(struct slices *slices)
+static void plan_groups(struct slices *slices)
+{
+    slices->life_keys = slices->keys;
+    add_key(&slices->life_keys, "life");
+    for (size_t i = 0; i < slices->keys.count; i++)
+        if (strstr(slices->keys.items[i].column->field, "waker"))
+            add_key(&slices->life_keys, "waker_life");
+    slices->by_life = slice_groups_new(&slices->life_keys, slices->names);
+    slices->groups = slice_groups_new(&slices->keys, slices->names);
+}
+
+static void plan_stages(struct slices *slices)
 {
     const struct slices_options *options = &slices->options;
     slices->keys = column_list_split(&options->group_by);
     if (column_list_has(&options->group_by, slice_column_named("thread")))
         add_key(&slices->keys, "life");
-    if (options->expand)
+    if (slices->keys.count && !options->expand) {
+        plan_groups(slices);
+    } else {
+        slices->by_start = spool_new(sizeof(struct slice_row), SPOOL_ROWS);
         slices->order = slices->keys;
-    else if (slices->keys.count)
-        slices->groups = slice_groups_new(&slices->keys, slices->names);
-
+    }
     struct column_list asked = column_list_split(&options->order);
     for (size_t i = 0; i < asked.count; i++)
         column_list_add(&slices->order, asked.items[i]);
-    if (slices->order.count && !slices->groups)
-        add_key(&slices->order, "start");
     if (slices->order.count)
         slices->sorter = sorter_new(sizeof(struct slice_row), SORTER_MEMORY, by_order, slices);
-    else if (!slices->groups)
-        slices->by_start = spool_new(sizeof(struct slice_row), SPOOL_ROWS);
 }
 
 /* These come first, so that their ids fit in 16 bits. */
@@ -254,25 +225,47 @@ struct slices *slices_new(struct engine *engine, const struct slices_options *op
     slices->options = *options;
     slices->names = names;
     slices->sink = sink;
-    slices->process_name_slot = engine_reserve_slot(engine, sizeof(int32_t));
+    slices->namer = slice_names_new(engine, names, !options->streams);
     name_states(slices);
-    plan_order(slices);
+    plan_stages(slices);
     engine_observe(engine, &(struct observer){.self = slices,
                                               .slice_begin = on_slice_begin,
                                               .slice_end = on_slice_end});
     return slices;
 }
 
+static void pass_on(struct slices *slices, const struct slice_row *row)
+{
+    if (slices->sorter)
+        sorter_add(slices->sorter, row);
+    else
+        slices->sink.row(slices->sink.self, row);
+}
+
+static void finish_groups(struct slices *slices)
+{
+    struct slice_row group;
+    while (slice_groups_next(slices->by_life, &group)) {
+        slice_names_revise(slices->namer, &group);
+        slice_groups_add(slices->groups, &group);
+    }
+    while (!first_failure(slices) && slice_groups_next(slices->groups, &group))
+        pass_on(slices, &group);
+}
+
+static void finish_rows(struct slices *slices)
+{
+    for (const struct slice_row *oldest; (oldest = oldest_row(slices));
+         spool_pop(slices->by_start)) {
+        struct slice_row row = *oldest;
+        slice_names_revise(slices->namer, &row);
+        pass_on(slices, &row);
+    }
+}
+
 bool slices_finish(struct slices *slices, struct error *error)
 {
-    if (slices->by_start)
-        drain(slices, true);
-    for (struct slice_row group; slices->groups && slice_groups_next(slices->groups, &group);) {
-        if (slices->sorter)
-            sorter_add(slices->sorter, &group);
-        else
-            slices->sink.row(slices->sink.self, &group);
-    }
+    (slices->groups ? finish_groups : finish_rows)(slices);
     if (slices->sorter && !first_failure(slices))
         for (const struct slice_row *row; (row = sorter_next(slices->sorter));)
             slices->sink.row(slices->sink.self, row);
@@ -284,7 +277,9 @@ void slices_free(struct slices *slices)
     if (!slices)
         return;
     spool_free(slices->by_start);
+    slice_groups_free(slices->by_life);
     slice_groups_free(slices->groups);
+    slice_names_free(slices->namer);
     sorter_free(slices->sorter);
     free(slices);
 }

@@ -10,7 +10,8 @@ struct slices_options {
     struct column_list group_by; /* may be empty */
     bool expand;                 /* list each group's slices in place of its total */
     bool hide_idle;
-    bool hold; /* give no row before the end, when the window's length is known */
+    /* Give rows as they come, with the names known so far. Not with an order or groups. */
+    bool streams;
 };
 
 struct slices_sink {

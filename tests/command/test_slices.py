@@ -59,6 +59,13 @@ class Rows(Case):
         self.assertEqual(pick(starting_at(7100), "prev_end_state sleep_ns latency_ns"),
                          [None, None, 100 * US])
 
+    def test_a_thread_goes_by_its_last_name(self):
+        renamed = TRACE + switch(11000, 0, ("server", 11, 11, 110), "S", IDLE).encode()
+        self.assertEqual({row["comm"] for row in slices("--tid", 11, stdin=renamed)}, {"server"})
+        self.assertEqual([pick(row, "process_name count") for row in slices("--group-by=process", stdin=renamed)],
+                         [["child", 1], ["db", 1], ["server", 5]])
+        self.assertEqual(slices("--comm", "child", stdin=renamed)[0]["waker_comm"], "server")
+
     def test_text_has_wpas_columns(self):
         heading, *lines = text().stdout.splitlines()
         self.assertLessEqual(set(WPA_COLUMNS), set(heading.split()))

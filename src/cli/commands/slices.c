@@ -107,13 +107,12 @@ static bool settle(struct settings *settings, bool is_live, struct error *error)
         return false;
     /* The percentage would hold every row back until the run has ended. */
     const struct slice_column *percent = slice_column_named("cpu_percent");
-    bool streams =
-        is_live && !settings->columns.count && !view->group_by.count && !view->order.count;
+    view->streams = is_live && !view->group_by.count && !view->order.count &&
+                    !column_list_has(&settings->columns, percent);
     settings->columns = view->group_by;
     for (size_t i = 0; i < asked.count; i++)
-        if (!streams || asked.items[i].column != percent)
+        if (!view->streams || asked.items[i].column != percent)
             column_list_add(&settings->columns, asked.items[i]);
-    view->hold = column_list_has(&settings->columns, percent);
     return true;
 }
 
