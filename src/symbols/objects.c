@@ -134,7 +134,7 @@ static void load(const struct objects *objects, struct object *object, int32_t p
     if (!read_object(objects, object, root)) {
         if (!objects->kernel->live)
             facts_note(objects->kernel->facts,
-                       "some user frames are shown as addresses: their files are missing here, or "
+                       "some user frames could not be named: their files are missing here, or "
                        "not known to be the ones that ran; --symfs names a copy of them");
     } else if (!object->file.has_full_table && object->file.build_id.size) {
         read_debug_file(object, root);

@@ -73,7 +73,7 @@ void symbols_map(struct symbols *symbols, int32_t pid, const struct mapping *map
     struct region region = {mapping->start, mapping->start + mapping->size, mapping->file_offset,
                             objects_get(&symbols->objects, mapping)};
     if (!address_spaces_map(&symbols->spaces, pid, region))
-        facts_note(symbols->facts, "some user frames are shown as addresses: the trace maps more "
+        facts_note(symbols->facts, "some user frames could not be named: the trace maps more "
                                    "than 16,384 pieces of code in a process, or 1,048,576 in all");
 }
 

@@ -34,12 +34,14 @@ class Timehist(Case):
         theirs = RUN_ROW.findall((folder / "timehist.txt").read_text())
         self.assertEqual(len(ours), len(theirs))
         self.assertGreater(len(ours), 150)
+        exiting = False
         for our, their in zip(ours, theirs):
             # The guest's programs are not on this machine.
-            kernel = our[8].split("0x")[0]
-            our, their = our[:8] + (kernel,), their[:8] + (their[8][:len(kernel) if "0x" in our[8] else None],)
+            if "0x" in our[8]:
+                our, their = (row[:8] + (row[8][:our[8].index("0x")],) for row in (our, their))
             # perf gives the idle task delays, and loses those of a thread that is exiting.
-            if their[2] == "<idle>" or their[2].startswith(":") or "[-1/" in their[2]:
+            exiting |= "do_exit" in their[8]
+            if their[2] == "<idle>" or (exiting and their[4] == "0.000"):
                 our, their = (row[:2] + row[5:] for row in (our, their))
             else:
                 our, their = (row[:2] + row[3:] for row in (our, their))
