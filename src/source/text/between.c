@@ -9,19 +9,19 @@ static void add_loss(struct reader *reader, uint64_t cpu, uint64_t count)
         reader->source.facts.unplaced_lost_events += count;
 }
 
-void place_gaps(struct reader *reader, const struct prefix *prefix)
+void place_gaps(struct reader *reader)
 {
     struct backlog *backlog = &reader->backlog;
-    unsigned cpu = (unsigned)prefix->cpu;
+    unsigned cpu = reader->last_cpu;
     for (size_t i = 0; i < reader->losses.count; i++) {
         struct pending_loss loss = reader->losses.items[i];
-        backlog_add_gap(backlog, reader->cpus[loss.cpu].heard_until, loss.cpu, prefix->time_ns,
+        backlog_add_gap(backlog, reader->cpus[loss.cpu].heard_until, loss.cpu, reader->last_ns,
                         loss.count);
     }
     if (reader->overwritten && !reader->cpus[cpu].heard_until && reader->event_lines)
-        backlog_add_gap(backlog, 0, cpu, prefix->time_ns, 0);
+        backlog_add_gap(backlog, 0, cpu, reader->last_ns, 0);
     if (reader->after_bad_line && reader->event_lines)
-        backlog_add_gap(backlog, backlog->end, cpu, prefix->time_ns, 0);
+        backlog_add_gap(backlog, backlog->end, cpu, reader->last_ns, 0);
     reader->losses.count = 0;
     reader->after_bad_line = false;
 }
@@ -40,13 +40,16 @@ void attach_frames(struct reader *reader)
 
 void read_other_event(struct reader *reader, const struct prefix *prefix)
 {
+    if (span_size(prefix->event) && !span_is(prefix->event, "kernel_stack"))
+        return;
     const char *at = skip_blanks(prefix->fields);
     uint64_t count;
-    bool unnamed = !span_size(prefix->event);
-    if ((unnamed || span_is(prefix->event, "kernel_stack")) && take(&at, "<stack trace"))
+    if (take(&at, "<stack trace"))
         reader->frames_owner = reader->cpus[prefix->cpu].stack_owner;
-    else if (unnamed && take(&at, "PERF_RECORD_LOST lost ") && take_count(&at, UINT32_MAX, &count))
+    else if (take(&at, "PERF_RECORD_LOST lost ") && take_count(&at, UINT32_MAX, &count))
         add_loss(reader, prefix->cpu, count);
+    else if (reader->lines.input_ended && word_end(at) == reader->lines.text.end)
+        note_cut_line(&reader->source.facts, &reader->lines);
 }
 
 /* Its two-byte header is a multiple of 31. */

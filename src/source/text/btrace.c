@@ -8,7 +8,7 @@
 struct cpu {
     int32_t holder_tid, idle_tid;
     int32_t dequeued_tid, forked_tid; /* the latest of each that this CPU did */
-    bool holder_heard; /* some kernels hide the events of btrace's own thread */
+    bool holder_heard;                /* some kernels hide the events of btrace's own thread */
     bool holder_requeued;
 };
 
@@ -22,7 +22,8 @@ struct btrace {
     struct cpu cpus[CPU_LIMIT];
 };
 
-static struct event *add_event(struct btrace *btrace, enum event_type type, const struct btrace_record *record, int32_t tid)
+static struct event *add_event(struct btrace *btrace, enum event_type type,
+                               const struct btrace_record *record, int32_t tid)
 {
     *btrace->out = (struct event){
         .time_ns = record->time_ns,
@@ -44,17 +45,21 @@ static int32_t our_tid(const struct cpu *cpu, int32_t tid)
     return tid == cpu->idle_tid ? IDLE_TID : tid;
 }
 
-/* `off` is NULL if the outgoing thread is not known, and `on` if the incoming one has not spoken. */
-static void add_switch(struct btrace *btrace, const struct btrace_record *off, const struct btrace_record *on)
+/* `off` is NULL if the outgoing thread is not known, and `on` if the incoming one has not spoken.
+ */
+static void add_switch(struct btrace *btrace, const struct btrace_record *off,
+                       const struct btrace_record *on)
 {
     const struct btrace_record *when = on ? on : off;
     struct cpu *cpu = &btrace->cpus[when->cpu];
     int32_t next_tid = on ? on->tid : off->other_tid;
     /* Any program can take an idle thread's name, but only the idle thread is never queued. */
-    if (!cpu->idle_tid && next_tid != cpu->dequeued_tid && (on ? has_idle_name(on) : cpu->dequeued_tid != 0))
+    if (!cpu->idle_tid && next_tid != cpu->dequeued_tid &&
+        (on ? has_idle_name(on) : cpu->dequeued_tid != 0))
         cpu->idle_tid = next_tid;
 
-    struct event *event = add_event(btrace, EVENT_SWITCH, when, off ? our_tid(cpu, off->tid) : ID_UNKNOWN);
+    struct event *event =
+        add_event(btrace, EVENT_SWITCH, when, off ? our_tid(cpu, off->tid) : ID_UNKNOWN);
     event->switched.next_tid = our_tid(cpu, next_tid);
     event->switched.prev_prio = event->switched.next_prio = PRIO_UNKNOWN;
     event->switched.prev_pid = event->tid > IDLE_TID ? off->pid : ID_UNKNOWN;
@@ -106,7 +111,8 @@ static void add_enqueue(struct btrace *btrace, const struct btrace_record *recor
     }
     bool is_new = record->other_tid == cpu->forked_tid;
     cpu->forked_tid = 0;
-    struct event *event = add_event(btrace, is_new ? EVENT_WAKEUP_NEW : EVENT_WAKEUP, record, record->other_tid);
+    struct event *event =
+        add_event(btrace, is_new ? EVENT_WAKEUP_NEW : EVENT_WAKEUP, record, record->other_tid);
     event->flags = EVENT_OTHER_NAMED;
     event->wake.current_tid = our_tid(cpu, record->tid);
     event->wake.current_pid = event->wake.current_tid == IDLE_TID ? ID_UNKNOWN : record->pid;
@@ -131,7 +137,8 @@ static void add_fork(struct btrace *btrace, const struct btrace_record *record)
 static void finish_switch(struct btrace *btrace, const struct btrace_record *next)
 {
     const struct btrace_record *off = &btrace->off;
-    bool completes = next && next->probe == BTRACE_ON_CPU && next->cpu == off->cpu && next->tid == off->other_tid;
+    bool completes = next && next->probe == BTRACE_ON_CPU && next->cpu == off->cpu &&
+                     next->tid == off->other_tid;
     if (btrace->has_off)
         add_switch(btrace, off, completes ? next : NULL);
     btrace->has_off = false;
@@ -183,7 +190,8 @@ static ssize_t read_events(struct source *source, struct event *batch, struct er
             translate(btrace, &record);
         } else if (btrace->started) {
             finish_switch(btrace, NULL);
-            add_event(btrace, EVENT_CLOCK, &(struct btrace_record){.time_ns = btrace->last_ns}, ID_UNKNOWN);
+            add_event(btrace, EVENT_CLOCK, &(struct btrace_record){.time_ns = btrace->last_ns},
+                      ID_UNKNOWN);
         } else {
             fail(error, "no scheduler events: no line is complete as sched.bt prints it");
             return -1;

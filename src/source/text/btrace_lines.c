@@ -70,9 +70,11 @@ void btrace_lines_free(struct btrace_lines *sorter)
 static void hold(struct btrace_lines *sorter, const struct btrace_record *record)
 {
     /* Nothing is given out until the slots are full, and then one for one. */
-    struct btrace_record *slot = sorter->free_slot ? sorter->free_slot : &sorter->slots[sorter->waiting.heads.count];
+    struct btrace_record *slot =
+        sorter->free_slot ? sorter->free_slot : &sorter->slots[sorter->waiting.heads.count];
     *slot = *record;
-    merge_add(&sorter->waiting, (struct merge_head){slot->time_ns, (uint32_t)sorter->lines.number, slot});
+    merge_add(&sorter->waiting,
+              (struct merge_head){slot->time_ns, (uint32_t)sorter->lines.number, slot});
 }
 
 static void hold_gap(struct btrace_lines *sorter, int16_t cpu, int64_t time_ns)
@@ -84,7 +86,9 @@ static void read_record(struct btrace_lines *sorter, const struct btrace_record 
 {
     int64_t *probe_ns = &sorter->probe_ns[record->cpu][record->probe];
     if (record->time_ns < *probe_ns) {
-        facts_note(sorter->facts, "the clock was set back at line %" PRIu64 ", and the rest was not read", sorter->lines.number);
+        facts_note(sorter->facts,
+                   "the clock was set back at line %" PRIu64 ", and the rest was not read",
+                   sorter->lines.number);
         sorter->ended = sorter->facts->truncated = true;
         return;
     }
@@ -94,7 +98,9 @@ static void read_record(struct btrace_lines *sorter, const struct btrace_record 
         sorter->latest = *record;
         return;
     }
-    facts_note(sorter->facts, "some events were over the limit of %d lines out of order, and count as lost", BTRACE_SORT_LINES);
+    facts_note(sorter->facts,
+               "some events were over the limit of %d lines out of order, and count as lost",
+               BTRACE_SORT_LINES);
     sorter->facts->unplaced_lost_events++;
     hold_gap(sorter, record->cpu, sorter->given_ns);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-/* The lines that contrib/openbsd/sched.bt prints, put in time order: btrace drains a ring at a time. */
+/* The lines that contrib/openbsd/sched.bt prints, put in time order: btrace drains a ring at a
+ * time. */
 
 #include "source/merge.h"
 #include "source/text/bad_lines.h"
@@ -43,7 +44,8 @@ struct btrace_lines {
 
 bool btrace_recognises(struct span head);
 /* `sorter` must be zeroed. */
-void btrace_lines_start(struct btrace_lines *sorter, struct input *input, struct trace_facts *facts);
+void btrace_lines_start(struct btrace_lines *sorter, struct input *input,
+                        struct trace_facts *facts);
 void btrace_lines_free(struct btrace_lines *sorter);
 /* False at the end. */
 bool btrace_lines_next(struct btrace_lines *sorter, struct btrace_record *record);

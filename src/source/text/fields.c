@@ -10,9 +10,13 @@
 
 SCAN_INLINE bool take_prio(const char **at, int16_t *prio)
 {
+    uint64_t value;
+    if (likely(take_three_digits(at, &value))) {
+        *prio = (int16_t)value;
+        return true;
+    }
     /* The plugin prints a deadline task's -1 as unsigned. */
     bool negative = take(at, "-");
-    uint64_t value;
     if (!take_count(at, UINT64_MAX, &value))
         return false;
     int32_t number = negative ? -(int32_t)(value & INT32_MAX) : (int32_t)(uint32_t)value;
@@ -30,6 +34,16 @@ SCAN_INLINE bool take_plugin_task(const char **at, int32_t *tid, int16_t *prio)
 SCAN_INLINE const char *last_field_end(const char *at)
 {
     return (uint8_t)*at <= ' ' || *at == '\\' || *at == '<' ? at : NULL;
+}
+
+/* trace-cmd pads an event's name to a width, and a thread's name may begin with spaces too. */
+static const char *plugin_start(const struct prefix *prefix)
+{
+    if (prefix->from_perf)
+        return prefix->fields;
+    size_t padded = strlen("sched_switch:         ");
+    return prefix->event.start +
+           MIN(padded, (size_t)(skip_blanks(prefix->fields) - prefix->event.start));
 }
 
 REST_PARSER(after_next_comm)
@@ -75,15 +89,15 @@ static const char *parse_switch(const char *at, struct line *line, struct event 
     event->flags = EVENT_NAMED | EVENT_OTHER_NAMED;
     event->switched.stack = NO_STACK;
     struct comm *comm = &event->switched.prev_comm;
-    const char *name = at, *end = NULL;
-    if (take(&name, "prev_comm="))
-        end = parse_name(name, comm, " prev_pid=", after_prev_comm, line, event);
+    const char *end = NULL;
+    if (take(&at, "prev_comm="))
+        end = parse_name(at, comm, " prev_pid=", after_prev_comm, line, event);
     line->plugin_layout = !end;
     /* Either name may hold a whole `:1 [1] R ==> `. The line's own tid tells which does. */
     if (!end)
-        end = parse_name(at, comm, ":", after_plugin_current, line, event);
+        end = parse_name(plugin_start(&line->prefix), comm, ":", after_plugin_current, line, event);
     if (!end)
-        end = parse_name(at, comm, ":", after_plugin_prev, line, event);
+        end = parse_name(plugin_start(&line->prefix), comm, ":", after_plugin_prev, line, event);
     event->switched.prev_pid =
         end && event->tid == line->prefix.tid ? line->prefix.pid : ID_UNKNOWN;
     return end;
@@ -133,7 +147,7 @@ static const char *parse_wake(enum event_type type, const char *at, struct line 
         end = end && end[-1] == ']' ? end : NULL;
     }
     if (!end)
-        end = parse_name(at, comm, ":", after_plugin_woken, line, event);
+        end = parse_name(plugin_start(prefix), comm, ":", after_plugin_woken, line, event);
     event->type = (uint8_t)type;
     event->wake.current_tid = prefix->tid;
     event->wake.current_pid = prefix->pid;
@@ -318,23 +332,11 @@ static const char *parse_rarer(enum line_kind kind, const char *at, struct line 
     }
 }
 
-/* trace-cmd pads an event's name to a width, and a thread's name may begin with spaces too. */
-SCAN_INLINE const char *first_field(const struct prefix *prefix)
-{
-    const char *at = prefix->fields;
-    if (likely(!is_blank(*at)))
-        return at;
-    const char *column = prefix->event.start + strlen("sched_switch:         ");
-    const char *text = skip_blanks(at), *key = text;
-    if (take(&key, "comm=") || take(&key, "prev_comm=") || take(&key, "parent_comm=") ||
-        take(&key, "pid=") || take(&key, "irq=") || take(&key, "vec="))
-        return text;
-    return prefix->from_perf ? at : text > column ? column : text;
-}
-
 const char *fields_parse(enum line_kind kind, struct line *line, struct event *event)
 {
-    const char *at = first_field(&line->prefix);
+    const char *at = line->prefix.fields;
+    if (is_blank(*at))
+        at = skip_blanks(at);
     if (kind == LINE_SWITCH)
         return parse_switch(at, line, event);
     if (kind > LINE_WAKEUP_NEW)

@@ -164,56 +164,68 @@ SCAN_INLINE const char *read_fields(struct reader *reader, enum line_kind kind, 
     return end;
 }
 
+/* What any event line tells, whether or not we know its event. */
+SCAN_INLINE void pass_time(struct reader *reader, const struct prefix *prefix)
+{
+    bool may_end_gap =
+        reader->losses.count || reader->after_bad_line || !reader->cpus[prefix->cpu].heard_until;
+    reader->last_ns = prefix->time_ns;
+    reader->last_cpu = (unsigned)prefix->cpu;
+    reader->last_line_sent = false;
+    if (unlikely(may_end_gap)) {
+        if (!reader->event_lines)
+            settle_dialect(reader, prefix);
+        place_gaps(reader);
+        send_clock(reader);
+    }
+    reader->event_lines++;
+}
+
+SCAN_INLINE bool is_wanted(struct reader *reader, enum line_kind kind, const struct prefix *prefix)
+{
+    if (kind == LINE_OTHER || (kind >= LINE_FIRST_IRQ && !(reader->wants & WANT_IRQS)))
+        return false;
+    if (unlikely(kind >= LINE_MIGRATE)) {
+        reader->source.facts.observes_migrations |= kind == LINE_MIGRATE;
+        reader->source.facts.observes_irqs |= kind >= LINE_FIRST_IRQ;
+    }
+    return reader->dialect != DIALECT_TRACE_CMD || !repeats_other_buffer(reader, kind, prefix);
+}
+
+/* `number` is that of the event which this line added, if it added one. */
+static void expect_stack(struct reader *reader, const struct prefix *prefix, uint64_t number)
+{
+    bool takes_stack = reader->backlog.end > number &&
+                       backlog_at(&reader->backlog, number)->type <= EVENT_WAKEUP_NEW;
+    reader->cpus[prefix->cpu].stack_owner = takes_stack ? number + 1 : 0;
+    if (prefix->from_perf)
+        reader->frames_owner = reader->cpus[prefix->cpu].stack_owner;
+}
+
 /* Returns how far the line has been read. */
 SCAN_INLINE const char *read_event(struct reader *reader, struct line *line)
 {
     struct prefix *prefix = &line->prefix;
+    const char *end = prefix->fields;
     enum line_kind kind = line_kind_of(prefix);
     reader->frames_owner = 0;
-    if (kind == LINE_OTHER) {
-        /* systrace's closing line is on no clock. */
-        if (unlikely(!prefix->time_ns))
-            return prefix->fields;
+    /* systrace's closing line is on no clock. */
+    if (kind == LINE_OTHER && !prefix->time_ns)
+        return end;
+    if (kind == LINE_OTHER)
         read_other_event(reader, prefix);
-    } else if (kind >= LINE_FIRST_IRQ && !(reader->wants & WANT_IRQS)) {
-        kind = LINE_OTHER;
-    }
-    struct cpu_progress *cpu = &reader->cpus[prefix->cpu];
-    bool marks_time = reader->losses.count || reader->after_bad_line || !cpu->heard_until;
-    if (unlikely(marks_time))
-        place_gaps(reader, prefix);
-    if (unlikely(prefix->unitless_time)) {
-        reader->unitless_lines++;
-        reader->unit_steps += prefix->time_ns - reader->last_ns <= 1;
-    }
-    reader->last_ns = prefix->time_ns;
-    reader->last_cpu = (unsigned)prefix->cpu;
-    reader->last_line_sent = false;
-    if (unlikely(!reader->event_lines++))
-        settle_dialect(reader, prefix);
-    if (unlikely(marks_time))
-        send_clock(reader);
+    if (unlikely(prefix->unitless_time))
+        bare_clock_add(&reader->bare_clock, kind, prefix);
+    if (unlikely(reader->foreign_tids))
+        prefix->tid = prefix->pid = ID_UNKNOWN;
+    pass_time(reader, prefix);
 
-    const char *end = prefix->fields;
     uint64_t number = reader->backlog.end;
-    if (kind != LINE_OTHER &&
-        (reader->dialect != DIALECT_TRACE_CMD || !repeats_other_buffer(reader, kind, prefix))) {
-        if (unlikely(reader->foreign_tids))
-            prefix->tid = prefix->pid = ID_UNKNOWN;
-        reader->source.facts.observes_irqs |= kind >= LINE_FIRST_IRQ;
+    if (is_wanted(reader, kind, prefix))
         end = read_fields(reader, kind, line);
-    } else if (unlikely(reader->lines.input_ended) && !span_size(prefix->event) &&
-               word_end(end) == line->buffer_end) {
-        note_cut_line(&reader->source.facts, &reader->lines);
-    }
-    cpu->heard_until = reader->backlog.end;
-    if (reader->wants & WANT_STACKS) {
-        bool takes_stack = reader->backlog.end > number &&
-                           backlog_at(&reader->backlog, number)->type <= EVENT_WAKEUP_NEW;
-        cpu->stack_owner = takes_stack ? number + 1 : 0;
-        if (prefix->from_perf)
-            reader->frames_owner = cpu->stack_owner;
-    }
+    reader->cpus[prefix->cpu].heard_until = reader->backlog.end;
+    if (reader->wants & WANT_STACKS)
+        expect_stack(reader, prefix, number);
     return end;
 }
 
@@ -225,7 +237,7 @@ static void finish(struct reader *reader)
         attach_frames(reader);
     if (reader->event_lines) {
         bool has_gap = reader->losses.count || reader->after_bad_line;
-        place_gaps(reader, &(struct prefix){.time_ns = reader->last_ns, .cpu = reader->last_cpu});
+        place_gaps(reader);
         if (has_gap || !reader->last_line_sent)
             send_clock(reader);
     }
@@ -261,21 +273,6 @@ static bool fill_backlog(struct reader *reader, struct error *error)
     return true;
 }
 
-/* tracefs prints every clock that is time with a decimal point. trace-cmd omits it for `boot` too.
- */
-static bool check_clock(struct reader *reader, struct error *error)
-{
-    if (!reader->unitless_lines)
-        return true;
-    if (reader->dialect != DIALECT_TRACE_CMD || reader->unit_steps > reader->unitless_lines / 2)
-        return fail(error, "its clock (counter, uptime or x86-tsc) does not count time; record "
-                           "with the local, mono or boot clock");
-    facts_note(&reader->source.facts,
-               "trace-cmd printed times without a unit; they are taken as nanoseconds, which is "
-               "right for the boot clock but not for x86-tsc: give the trace.dat to be sure");
-    return true;
-}
-
 static bool check_has_events(const struct reader *reader, struct error *error)
 {
     const char *damage = input_damage(reader->lines.input);
@@ -285,8 +282,8 @@ static bool check_has_events(const struct reader *reader, struct error *error)
         return fail(error, "%s", damage);
     if (reader->bad.count)
         return fail(error,
-                    "its scheduler events are in a layout that schedwhy does not read, which needs "
-                    "the task, CPU, time and event columns; line %" PRIu64 " is: %s",
+                    "its scheduler events are not in the default layout, with task, [CPU], time "
+                    "and event (the latency format is not read); line %" PRIu64 " is: %s",
                     reader->bad.first_number, reader->bad.first);
     if (reader->is_html)
         return fail(error, "no scheduler events: it is an HTML page with no systrace data in it");
@@ -323,7 +320,8 @@ struct source *kernel_text_open(struct input *input, const struct read_options *
     lines_start(&reader->lines, input);
     backlog_init(&reader->backlog);
     if (fill_backlog(reader, error) && check_has_events(reader, error) &&
-        check_clock(reader, error))
+        bare_clock_check(&reader->bare_clock, reader->dialect == DIALECT_TRACE_CMD,
+                         &reader->source.facts, error))
         return &reader->source;
     close_reader(&reader->source);
     return NULL;

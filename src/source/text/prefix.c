@@ -5,10 +5,16 @@
 
 /* Android puts whole package names, and trace-cmd a buffer's name, before the CPU column. */
 #define LAST_CPU_COLUMN 320
+#define US_DIGITS 6
 #define NS_DIGITS 9
 
 SCAN_INLINE const char *digits_back(const char *start, const char *at)
 {
+    if (likely(at - start >= 8)) {
+        uint64_t others = non_digits(load_word(at - 8));
+        if (likely(others))
+            return at - __builtin_clzll(others) / 8;
+    }
     while (at > start && is_digit(at[-1]))
         at--;
     return at;
@@ -100,6 +106,12 @@ SCAN_INLINE bool take_time(const char **at, struct prefix *prefix)
         return take(at, ":");
     }
     const char *point = *at;
+    if (likely(leading_digits(point, &fraction) == US_DIGITS && point[US_DIGITS] == ':' &&
+               whole < TIME_MAX / NS_PER_S)) {
+        prefix->time_ns = (int64_t)(whole * NS_PER_S + fraction * NS_PER_US);
+        *at = point + US_DIGITS + 1;
+        return true;
+    }
     if (whole >= TIME_MAX / NS_PER_S || !take_count(at, NS_PER_S, &fraction) ||
         *at - point > NS_DIGITS)
         return false;
@@ -107,8 +119,22 @@ SCAN_INLINE bool take_time(const char **at, struct prefix *prefix)
     return take(at, ":");
 }
 
+/* sched_switch, sched_waking and sched_wakeup are equally long, which saves looking for the end. */
+SCAN_INLINE bool take_busiest_event(const char *at, struct prefix *prefix)
+{
+    const char *name = at + 1, *end = name + strlen("sched_switch");
+    prefix->event = (struct span){name, end};
+    prefix->fields = end + 2;
+    unsigned breaks = window_of(name, ' ') | window_of(name, '\n') | window_of(name, ':');
+    return take(&at, " sched_") && take(&end, ": ") &&
+           first_bit(breaks) == span_size(prefix->event);
+}
+
 SCAN_INLINE void parse_event_name(const char *at, struct prefix *prefix)
 {
+    prefix->from_perf = false;
+    if (likely(take_busiest_event(at, prefix)))
+        return;
     at = skip_blanks(at);
     const char *end = word_end(at);
     /* perf's period column. */
@@ -116,7 +142,6 @@ SCAN_INLINE void parse_event_name(const char *at, struct prefix *prefix)
         at = skip_blanks(end);
         end = word_end(at);
     }
-    prefix->from_perf = false;
     if (unlikely(end == at || end[-1] != ':')) {
         prefix->event = (struct span){at, at};
         prefix->fields = at;
@@ -134,17 +159,21 @@ SCAN_INLINE void parse_event_name(const char *at, struct prefix *prefix)
 SCAN_INLINE bool parse_around(const char *start, const char *bracket, struct prefix *prefix)
 {
     const char *at = bracket + 1;
-    if (!take_count(&at, INT32_MAX, &prefix->cpu) || at - bracket < 4 || !take(&at, "]"))
+    if (!take_three_digits(&at, &prefix->cpu) &&
+        (!take_count(&at, INT32_MAX, &prefix->cpu) || at - bracket < 4))
         return false;
-    at = skip_blanks(at);
+    if (!take(&at, "] ") && !take(&at, "]\t"))
+        return false;
+    if (is_blank(*at))
+        at = skip_blanks(at);
     prefix->context = CONTEXT_UNKNOWN;
     if (!is_digit(*at)) {
-        const char *flags = at;
-        at = word_end(at);
-        if (at - flags < 4)
+        /* There are four or more. trace-cmd has five, and lets a long time run into them. */
+        if (word_end(at) - at < 4)
             return false;
-        prefix->context = context_of(flags);
-        /* trace-cmd lets a long time run into its five flags. */
+        prefix->context = context_of(at);
+        const char *flags = at;
+        at = likely(at[5] == ' ' && at[4] > ' ') ? at + 5 : word_end(at);
         if (unlikely(at[-1] == ':'))
             at = flags + 5;
         at = skip_blanks(at);

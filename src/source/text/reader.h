@@ -5,7 +5,7 @@
 
 #include "source/text/backlog.h"
 #include "source/text/bad_lines.h"
-#include "source/text/fields.h"
+#include "source/text/bare_clock.h"
 #include "source/text/frames.h"
 
 enum dialect {
@@ -41,7 +41,7 @@ struct reader {
     int64_t last_ns;
     unsigned last_cpu;
     bool last_line_sent;
-    uint64_t unitless_lines, unit_steps;
+    struct bare_clock bare_clock;
 
     bool overwritten;                  /* so each CPU's record begins at another time */
     bool after_bad_line;               /* of no known time or CPU */
@@ -64,7 +64,7 @@ struct reader {
 void read_between_events(struct reader *reader);
 /* For an event line whose fields mean nothing to us: it may announce a stack, or a loss. */
 void read_other_event(struct reader *reader, const struct prefix *prefix);
-/* Adds the gaps that end at this line. */
-void place_gaps(struct reader *reader, const struct prefix *prefix);
+/* Adds the gaps that end at the latest event line. */
+void place_gaps(struct reader *reader);
 /* Gives the frames that were collected to their event. */
 void attach_frames(struct reader *reader);

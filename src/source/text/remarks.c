@@ -5,6 +5,8 @@
 /* Far above any real loss, and far below what could overflow a sum. */
 #define MOST_LOST (UINT64_C(1) << 44)
 
+#define GIVE_PERF_DATA "; give the perf.data itself, or the output of `perf script`"
+
 /* `CPU:0 [LOST 42 EVENTS]` or `CPU:0 [42 EVENTS DROPPED]`, with or without the count. */
 static bool parse_lost(struct span line, struct remark *remark)
 {
@@ -78,17 +80,12 @@ const char *other_text_advice(struct span line)
     static const struct {
         const char *sign, *advice;
     } kinds[] = {
-        {"wait time  sch delay", "it is the output of `perf sched timehist`; give the perf.data "
-                                 "itself, or the output of `perf script`"},
-        {"Runtime summary", "it is the output of `perf sched timehist`; give the perf.data itself, "
-                            "or the output of `perf script`"},
-        {"|   Runtime ms  |", "it is the output of `perf sched latency`; give the perf.data "
-                              "itself, or the output of `perf script`"},
+        {"wait time  sch delay", "it is the output of `perf sched timehist`" GIVE_PERF_DATA},
+        {"Runtime summary", "it is the output of `perf sched timehist`" GIVE_PERF_DATA},
+        {"|   Runtime ms  |", "it is the output of `perf sched latency`" GIVE_PERF_DATA},
         {"count     distribution", "it is a finished histogram, not a trace"},
         {"\"traceEvents\"",
          "it is a JSON trace; give the Perfetto or systrace file that it was made from"},
-        {"latency trace v1.1.5", "it is in ftrace's latency format; write 0 to "
-                                 "options/latency-format and read the trace again"},
         {"# tracer: function_graph",
          "it is from the function_graph tracer; record with the nop tracer"},
         {"# tracer: ", "the ftrace buffer was empty; enable events/sched/sched_switch and "

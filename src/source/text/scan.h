@@ -103,6 +103,8 @@ SCAN_INLINE const char *skip_blanks(const char *at)
 
 SCAN_INLINE const char *skip_blanks_back(const char *start, const char *at)
 {
+    if (likely(at - start >= WINDOW_SIZE))
+        at -= __builtin_clz(~(window_of(at - WINDOW_SIZE, ' ') << WINDOW_SIZE));
     while (at > start && is_blank(at[-1]))
         at--;
     return at;
@@ -127,11 +129,18 @@ SCAN_INLINE bool take(const char **at, const char *text)
     return true;
 }
 
+/* The top bit of each byte that is no digit. */
+SCAN_INLINE uint64_t non_digits(uint64_t word)
+{
+    word ^= EACH_BYTE('0');
+    return (((word & EACH_BYTE(0x7f)) + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
+}
+
 /* Reads up to eight digits without a branch, and returns how many there were. */
 SCAN_INLINE unsigned leading_digits(const char *at, uint64_t *value)
 {
     uint64_t word = load_word(at) ^ EACH_BYTE('0');
-    uint64_t others = ((word + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
+    uint64_t others = non_digits(load_word(at));
     unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
     word <<= (64 - 8 * count) & 63;
     word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
@@ -156,6 +165,17 @@ SCAN_INLINE bool take_count(const char **at, uint64_t most, uint64_t *value)
     return true;
 }
 
+/* Most CPUs and priorities have three digits. Guessing so lets what follows be read meanwhile. */
+SCAN_INLINE bool take_three_digits(const char **at, uint64_t *value)
+{
+    uint64_t word = load_word(*at);
+    if (unlikely((uint32_t)non_digits(word) != 0x80000000))
+        return false;
+    *value = (word & 0xf) * 100 + (word >> 8 & 0xf) * 10 + (word >> 16 & 0xf);
+    *at += 3;
+    return true;
+}
+
 SCAN_INLINE bool take_id(const char **at, int32_t *id)
 {
     uint64_t value;
@@ -167,7 +187,7 @@ SCAN_INLINE bool take_id(const char **at, int32_t *id)
 SCAN_INLINE bool take_cpu(const char **at, int16_t *cpu)
 {
     uint64_t value;
-    bool taken = take_count(at, CPU_LIMIT - 1, &value);
+    bool taken = take_three_digits(at, &value) || take_count(at, CPU_LIMIT - 1, &value);
     *cpu = (int16_t)value;
     return taken;
 }

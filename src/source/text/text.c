@@ -14,6 +14,12 @@ static bool is_utf16(const uint8_t *head, size_t size)
     return pairs >= 8 && alike == pairs;
 }
 
+static bool has_bare_carriage_returns(struct span head)
+{
+    const char *first = memchr(head.start, '\r', span_size(head));
+    return first && first + 1 < head.end && !memchr(head.start, '\n', span_size(head));
+}
+
 static bool recognises(const uint8_t *head, size_t size)
 {
     /* What follows may be compressed. */
@@ -36,8 +42,12 @@ static struct source *open_text(struct input *input, const struct read_options *
                     "UTF-16 -t UTF-8`");
         return NULL;
     }
-    const char *text = (const char *)head;
-    if (btrace_recognises((struct span){text, text + MIN(size, FORMAT_HEAD_SIZE)}))
+    struct span text = {(const char *)head, (const char *)head + MIN(size, FORMAT_HEAD_SIZE)};
+    if (has_bare_carriage_returns(text)) {
+        fail(error, "its lines end in a carriage return alone; convert it with `tr '\\r' '\\n'`");
+        return NULL;
+    }
+    if (btrace_recognises(text))
         return btrace_open(input);
     return kernel_text_open(input, options, error);
 }
