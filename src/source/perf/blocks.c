@@ -53,7 +53,8 @@ bool block_save(struct block *block, const uint8_t *buffer, size_t begin, size_t
     if (!block->spooled || (lseek(block->home.fd, (off_t)(block->offset + begin), SEEK_SET) >= 0 &&
                             write_all(block->home.fd, buffer + begin, end - begin)))
         return true;
-    return fail_errno(error, "cannot keep records in a temporary file (TMPDIR names another place)");
+    return fail_errno(error,
+                      "cannot keep records in a temporary file (TMPDIR names another place)");
 }
 
 void block_release(struct blocks *blocks, struct block *block)

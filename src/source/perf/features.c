@@ -25,7 +25,11 @@ static char *take_string(struct cursor *cursor)
 
 void perf_feature_take_build_id(struct perf_header *header, const uint8_t *record, size_t size)
 {
-    enum { AT_ID = 12, AT_PATH = 36, MISC_HAS_SIZE = 1 << 15 };
+    enum {
+        AT_ID = 12,
+        AT_PATH = 36,
+        MISC_HAS_SIZE = 1 << 15
+    };
     if (!header->symbols || size <= AT_PATH)
         return;
     struct build_id id = {.size = BUILD_ID_LIMIT};
@@ -108,7 +112,8 @@ static void read_cpu_topology(struct trace_facts *facts, struct cursor *cursor)
 
 static void read_numa_topology(struct trace_facts *facts, struct cursor *cursor)
 {
-    for (uint32_t left = cursor_u32(cursor); left && left <= NODE_LIMIT && !cursor->failed; left--) {
+    for (uint32_t left = cursor_u32(cursor); left && left <= NODE_LIMIT && !cursor->failed;
+         left--) {
         uint32_t node = cursor_u32(cursor);
         cursor_skip(cursor, 16); /* its memory */
         char *list = take_string(cursor);

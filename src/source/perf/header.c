@@ -69,7 +69,12 @@ static bool read_features(struct perf_header *header, struct input *input, const
 
 bool perf_header_read_file(struct perf_header *header, struct input *input, struct error *error)
 {
-    enum { AT_ATTR_SIZE = 16, AT_ATTRS = 24, AT_DATA = 40, AT_FEATURES = 72 };
+    enum {
+        AT_ATTR_SIZE = 16,
+        AT_ATTRS = 24,
+        AT_DATA = 40,
+        AT_FEATURES = 72
+    };
     uint8_t head[AT_FEATURES + FEATURE_BITS / 8];
     if (input_read_at(input, 0, head, sizeof head) < sizeof head)
         return fail_header(error);
@@ -112,9 +117,13 @@ static bool take_attr(struct attrs *attrs, struct cursor *body)
 
 static void take_id_index(struct attrs *attrs, struct cursor *body)
 {
-    enum { ENTRY_SIZE = 32, AT_CPU = 16 };
+    enum {
+        ENTRY_SIZE = 32,
+        AT_CPU = 16
+    };
     const uint8_t *entry;
-    for (uint64_t left = cursor_u64(body); left && (entry = cursor_take(body, ENTRY_SIZE)); left--) {
+    for (uint64_t left = cursor_u64(body); left && (entry = cursor_take(body, ENTRY_SIZE));
+         left--) {
         struct attr *attr = attrs_find(attrs, load_u64(entry));
         uint64_t cpu = load_u64(entry + AT_CPU);
         if (attr && cpu < CPU_LIMIT && attr->cpus.count < attr->id_count)
@@ -141,8 +150,7 @@ static void take_piece(struct perf_header *header, const uint8_t *bytes, size_t 
     header->split_record.count += size;
 }
 
-bool perf_header_take_record(struct perf_header *header, const uint8_t *record,
-                             struct error *error)
+bool perf_header_take_record(struct perf_header *header, const uint8_t *record, struct error *error)
 {
     size_t size = record_size(record);
     if (record_type(record) == RECORD_SIMPLEPERF_SPLIT_END &&
@@ -262,13 +270,14 @@ bool perf_header_finish(struct perf_header *header, const struct cpu_mask *seen_
         const struct tracepoint *tracepoint =
             tracepoints_find(&header->tracing.tracepoints, attr->tracepoint_id);
         /* An event that was named twice is recorded twice. */
-        if (!attr->is_tracepoint || !tracepoint || tracepoint->event_type == EVENT_CLOCK ||
+        if (!attr->is_tracepoint || !tracepoint || tracepoint_is_stack(tracepoint) ||
             idmap_get(&taken, attr->tracepoint_id))
             continue;
         idmap_put(&taken, attr->tracepoint_id, attr);
         ok = check_usable(&header->attrs, attr, tracepoint->name, error);
         attr->tracepoint = tracepoint;
         header->has_exit_tracepoint |= tracepoint->kind == TRACEPOINT_EXIT;
+        facts->observes_migrations |= tracepoint->kind == TRACEPOINT_MIGRATE;
         facts->observes_irqs |= tracepoint_is_irq(tracepoint);
         if (tracepoint->kind != TRACEPOINT_SWITCH)
             continue;

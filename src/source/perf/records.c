@@ -5,8 +5,16 @@
 #define TYPE_TRACEPOINT 2
 
 /* In a perf_event_attr. */
-enum { AT_CONFIG = 8, AT_PERIOD = 16, AT_SAMPLE_TYPE = 24, AT_READ_FORMAT = 32, AT_FLAGS = 40 };
-enum { AT_CLOCK_ID = 92 };
+enum {
+    AT_CONFIG = 8,
+    AT_PERIOD = 16,
+    AT_SAMPLE_TYPE = 24,
+    AT_READ_FORMAT = 32,
+    AT_FLAGS = 40
+};
+enum {
+    AT_CLOCK_ID = 92
+};
 
 enum attr_flag {
     ATTR_FREQUENCY = 1 << 10,
@@ -16,7 +24,12 @@ enum attr_flag {
     ATTR_WRITE_BACKWARD = 1 << 27,
 };
 
-enum read_field { READ_TIMES = 0x3, READ_ID = 0x4, READ_GROUP = 0x8, READ_LOST = 0x10 };
+enum read_field {
+    READ_TIMES = 0x3,
+    READ_ID = 0x4,
+    READ_GROUP = 0x8,
+    READ_LOST = 0x10
+};
 
 static uint16_t size_of_fields(uint64_t fields)
 {

@@ -120,8 +120,8 @@ static inline const struct attr *sample_attr(const struct attrs *attrs, const ui
 
 /* What the kernel appends to the records that are not samples. */
 struct trailer {
-    int64_t time_ns; /* 0 if there is none, as when the recorder made the record up */
-    int cpu;         /* or CPU_UNKNOWN */
+    int64_t time_ns;  /* 0 if there is none, as when the recorder made the record up */
+    int cpu;          /* or CPU_UNKNOWN */
     size_t body_size; /* of the record without it */
 };
 

@@ -16,7 +16,9 @@
 
 static void count_id_vote(struct survey *survey, const struct attr *attr, const uint8_t *sample)
 {
-    enum { AT_COMMON_PID = 4 + 4 };
+    enum {
+        AT_COMMON_PID = 4 + 4
+    };
     const uint8_t *raw = sample_parts(attr, sample).raw;
     if (!attr->tid_at || !(attr->sample_type & SAMPLE_RAW) || !raw ||
         raw + AT_COMMON_PID + 4 > sample + record_size(sample))
@@ -48,7 +50,8 @@ static inline int64_t look_at_sample(struct survey *survey, const struct attrs *
 static void add_gap(struct survey *survey, unsigned cpu, int64_t from_ns, int64_t until_ns,
                     uint64_t count)
 {
-    order_add_event(survey->order, gap_event(cpu, MAX(from_ns, survey->oldest_ns), until_ns, count));
+    order_add_event(survey->order,
+                    gap_event(cpu, MAX(from_ns, survey->oldest_ns), until_ns, count));
 }
 
 static uint64_t count_at(const uint8_t *record, size_t offset)
@@ -59,7 +62,9 @@ static uint64_t count_at(const uint8_t *record, size_t offset)
 
 static int64_t look_at_other(struct survey *survey, const uint8_t *record)
 {
-    enum { MISC_FILTERED_OUT = 1 << 15 };
+    enum {
+        MISC_FILTERED_OUT = 1 << 15
+    };
     struct trailer trailer = record_trailer(&survey->header->attrs, record);
     if (record_type(record) == RECORD_LOST) {
         unsigned cpu = (unsigned)MAX(trailer.cpu, 0);

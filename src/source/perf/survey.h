@@ -22,7 +22,7 @@ struct survey {
     int64_t previous_ns;
     int64_t cpu_newest_ns[CPU_LIMIT], cpu_oldest_ns[CPU_LIMIT];
     uint64_t bytes, round_count;
-    ARRAY(struct round) rounds; /* those that the horizon has not passed */
+    ARRAY(struct round) rounds;        /* those that the horizon has not passed */
     int64_t last_round_ns, settled_ns; /* newest times at the last two rounds' ends */
     uint64_t lost_in_gaps, lost_in_all, unreadable;
     bool backward; /* each buffer has its newest record first */

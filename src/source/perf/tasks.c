@@ -48,7 +48,11 @@ static struct event process_event(int32_t tid, int32_t pid, const char *name)
 static size_t translate_comm(struct perf_tasks *tasks, const uint8_t *record, size_t size,
                              struct event *events)
 {
-    enum { AT_PID = 8, AT_TID = 12, AT_NAME = 16 };
+    enum {
+        AT_PID = 8,
+        AT_TID = 12,
+        AT_NAME = 16
+    };
     if (size <= AT_NAME)
         return 0;
     int32_t pid = id_at(record, AT_PID), tid = host_tid(tasks, id_at(record, AT_TID));
@@ -65,7 +69,13 @@ static size_t translate_comm(struct perf_tasks *tasks, const uint8_t *record, si
 }
 
 /* In FORK and EXIT. */
-enum { AT_TASK_PID = 8, AT_PARENT_PID = 12, AT_TASK_TID = 16, AT_PARENT_TID = 20, TASK_SIZE = 32 };
+enum {
+    AT_TASK_PID = 8,
+    AT_PARENT_PID = 12,
+    AT_TASK_TID = 16,
+    AT_PARENT_TID = 20,
+    TASK_SIZE = 32
+};
 
 static size_t translate_fork(struct perf_tasks *tasks, const uint8_t *record,
                              const struct trailer *trailer, struct event *event)
@@ -102,7 +112,14 @@ static size_t translate_exit(struct perf_tasks *tasks, const uint8_t *record,
 
 static void take_mapping(struct symbols *symbols, const uint8_t *record, size_t size)
 {
-    enum { AT_START = 16, AT_SIZE = 24, AT_OFFSET = 32, AT_FILE = 40, AT_INODE = 48, AT_PATH = 72 };
+    enum {
+        AT_START = 16,
+        AT_SIZE = 24,
+        AT_OFFSET = 32,
+        AT_FILE = 40,
+        AT_INODE = 48,
+        AT_PATH = 72
+    };
     bool extended = record_type(record) == RECORD_MMAP2;
     size_t path_at = extended ? AT_PATH : AT_FILE;
     if (size <= path_at || (record_misc(record) & MISC_DATA))

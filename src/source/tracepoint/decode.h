@@ -34,7 +34,11 @@ static inline int16_t payload_cpu(struct payload payload, enum field_role role)
 
 static inline enum context payload_context(struct payload payload)
 {
-    enum { IN_HARDIRQ = 0x08, IN_SOFTIRQ = 0x10, IN_NMI = 0x40 };
+    enum {
+        IN_HARDIRQ = 0x08,
+        IN_SOFTIRQ = 0x10,
+        IN_NMI = 0x40
+    };
     if (!payload_has(payload, FIELD_FLAGS))
         return CONTEXT_UNKNOWN;
     uint8_t flags = payload.bytes[payload.tracepoint->fields[FIELD_FLAGS].offset];

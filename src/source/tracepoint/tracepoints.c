@@ -55,9 +55,9 @@ static const struct known_tracepoint known_tracepoints[] = {
     {"irq_vectors", "*_entry", TRACEPOINT_VECTOR, EVENT_IRQ_ENTER, WANT_IRQS, {0}},
     {"irq_vectors", "*_exit", TRACEPOINT_VECTOR, EVENT_IRQ_EXIT, WANT_IRQS, {0}},
     {"ftrace", "kernel_stack", TRACEPOINT_KERNEL_STACK, EVENT_CLOCK, WANT_STACKS,
-     {[FIELD_VALUE] = "?caller"}},
+     {[FIELD_VALUE] = "caller", [FIELD_DEPTH] = "?size"}},
     {"ftrace", "user_stack", TRACEPOINT_USER_STACK, EVENT_CLOCK, WANT_STACKS,
-     {[FIELD_VALUE] = "?caller", [FIELD_OTHER_TID] = "?tgid"}},
+     {[FIELD_VALUE] = "caller", [FIELD_OTHER_TID] = "?tgid"}},
 };
 /* clang-format on */
 
@@ -118,7 +118,7 @@ static bool lay_out(struct tracepoint *tracepoint, const struct known_tracepoint
         bool optional = *name == '?';
         struct field field = field_find(format, name + optional);
         /* A stack is as long as its record, whatever size the format gives. */
-        if (known->wanted_by == WANT_STACKS && role == FIELD_VALUE) {
+        if (tracepoint_is_stack(tracepoint) && role == FIELD_VALUE && field.storage) {
             field.size = 0;
         } else if (!fits_role(field, role)) {
             if (optional)

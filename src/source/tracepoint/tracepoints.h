@@ -36,6 +36,7 @@ enum field_role {
     FIELD_CPU,
     FIELD_OTHER_CPU,
     FIELD_VALUE,
+    FIELD_DEPTH,
     FIELD_ROLES,
 };
 
@@ -66,7 +67,7 @@ struct tracepoint {
 struct tracepoints {
     unsigned wants;                   /* enum source_want */
     ARRAY(struct tracepoint *) by_id; /* NULL for those of no use */
-    bool damaged; /* the format of one that matters makes no sense */
+    bool damaged;                     /* the format of one that matters makes no sense */
 };
 
 /* Takes the text of one format file. */
@@ -85,6 +86,11 @@ static inline const struct tracepoint *tracepoints_find(const struct tracepoints
 static inline bool tracepoint_is_irq(const struct tracepoint *tracepoint)
 {
     return tracepoint->event_type == EVENT_IRQ_ENTER || tracepoint->event_type == EVENT_IRQ_EXIT;
+}
+
+static inline bool tracepoint_is_stack(const struct tracepoint *tracepoint)
+{
+    return tracepoint->kind >= TRACEPOINT_KERNEL_STACK;
 }
 
 /* Finds `field:TYPE NAME; offset:N; size:N;` in a format file. */

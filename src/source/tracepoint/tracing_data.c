@@ -13,9 +13,11 @@ bool tracing_data_read_start(struct tracing_data *data, struct cursor *cursor, s
     /* The second byte is the size of the recorder's `long`, which need not be the kernel's. */
     const uint8_t *machine = cursor_take(cursor, 2);
     if (machine && (machine[0] || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__))
-        return fail(error, "its byte order is %s-endian, and only little-endian traces on "
-                           "little-endian machines can be read; convert it to text where it was "
-                           "recorded", machine[0] ? "big" : "little");
+        return fail(error,
+                    "its byte order is %s-endian, and only little-endian traces on "
+                    "little-endian machines can be read; convert it to text where it was "
+                    "recorded",
+                    machine[0] ? "big" : "little");
     data->page_size = cursor_u32(cursor);
     return !cursor->failed || fail_cut(error);
 }
