@@ -101,8 +101,9 @@ static size_t take_other(struct perf_source *perf, struct run *run, int64_t time
         count = perf_tasks_translate(&perf->tasks, run->at, events);
         order_step(&perf->order, run);
     }
+    /* perf follows forks for longer than it samples, and only the samples make the trace's span. */
     if (count && events[0].type < EVENT_FIRST_DESCRIPTION)
-        perf->now_ns = MAX(perf->now_ns, time_ns);
+        perf->now_ns = MAX(perf->now_ns, MIN(time_ns, perf->survey.newest_ns));
     for (size_t i = 0; i < count; i++)
         events[i].time_ns = perf->now_ns;
     if (count && events[0].type == EVENT_LOST)
@@ -242,6 +243,7 @@ static bool read_preamble(struct perf_source *perf, struct error *error)
     struct cpu_mask seen_cpus = survey_seen_cpus(&perf->survey);
     if (!perf_header_finish(&perf->header, &seen_cpus, error))
         return false;
+    perf->now_ns = perf->survey.oldest_ns;
     if (perf->survey.oldest_ns)
         order_add_event(&perf->order, clock_event(perf->survey.oldest_ns));
     perf->tasks.in_namespace = perf->survey.other_ids > perf->survey.same_ids;
