@@ -14,12 +14,13 @@ struct live_span {
 struct live_options {
     unsigned wants; /* enum source_want */
     struct live_span span;
+    bool verbose; /* show libbpf's messages */
 };
 
 /* Whether this build and process could load the probe. If not, `error` names the cure. */
 bool live_available(struct error *error) __attribute__((weak));
 
-/* Its first events describe every thread and cgroup, and who is running or queued. */
+/* Its first events describe every thread and its cgroups, and who is running or queued. */
 struct source *live_open(const struct live_options *options, struct error *error)
     __attribute__((weak));
 /* Once the source has ended: the command's status as a shell gives it, or 0 if there was none. */
