@@ -3,6 +3,7 @@
 #define COLUMN_COUNT (COMPACT_WAKING_COMMON_FLAGS + 1)
 #define NO_MORE UINT64_MAX
 #define MOST_NAMES 65536
+#define SUM_BYTES 32
 
 static bool is_column(uint64_t tag)
 {
@@ -20,14 +21,54 @@ static size_t count_varints(struct wire column)
     return wire_size(column) - continued;
 }
 
+/*
+ * Adds up the varints from `*at` on, SUM_BYTES at a time, while none is over four bytes long. A
+ * byte's weight depends only on the three before it, so compilers make vector code of this.
+ */
+static uint64_t sum_short_varints(const uint8_t **at, const uint8_t *end)
+{
+    uint64_t sum = 0;
+    const uint8_t *from = *at;
+    for (; end - from >= SUM_BYTES; from += SUM_BYTES) {
+        uint16_t first = 0, second = 0, third = 0, fourth = 0;
+        uint8_t too_long = 0;
+        for (int i = 0; i < SUM_BYTES; i++) {
+            uint8_t bits = from[i] & 0x7f;
+            uint8_t in_second = from[i - 1] & 0x80 ? 0xff : 0;
+            uint8_t in_third = from[i - 2] & 0x80 ? in_second : 0;
+            uint8_t in_fourth = from[i - 3] & 0x80 ? in_third : 0;
+            too_long |= in_fourth & from[i];
+            first = (uint16_t)(first + bits);
+            second = (uint16_t)(second + (uint8_t)(bits & in_second));
+            third = (uint16_t)(third + (uint8_t)(bits & in_third));
+            fourth = (uint16_t)(fourth + (uint8_t)(bits & in_fourth));
+        }
+        if (too_long & 0x80)
+            break;
+        sum += (uint64_t)(first - second) + ((uint64_t)(second - third) << 7) +
+               ((uint64_t)(third - fourth) << 14) + ((uint64_t)fourth << 21);
+    }
+    /* Take back the part of a varint that the last step ended in. */
+    const uint8_t *whole = from;
+    while (whole > *at && whole[-1] & 0x80)
+        whole--;
+    for (const uint8_t *part = whole; part < from; part++)
+        sum -= (uint64_t)(*part & 0x7f) << 7 * (part - whole);
+    *at = whole;
+    return sum;
+}
+
 /* The first time is absolute, and each of the others is counted from the one before. */
 static bool add_times(struct wire column, struct compact_extent *extent)
 {
     if (wire_finished(column))
         return true;
+    const uint8_t *start = column.at;
     uint64_t first_ns = wire_long_varint(&column.at), last_ns = first_ns, all_bits = first_ns;
     while (column.at < column.end) {
-        uint64_t step_ns = wire_long_varint(&column.at);
+        if (column.at - start >= 3 && column.at[-1] < 0x80)
+            last_ns += sum_short_varints(&column.at, column.end);
+        uint64_t step_ns = column.at < column.end ? wire_long_varint(&column.at) : 0;
         last_ns += step_ns;
         all_bits |= step_ns | last_ns;
     }
@@ -82,6 +123,11 @@ WIRE_INLINE uint64_t next_value(struct wire *column)
     return likely(column->at < column->end) ? wire_short_varint(&column->at) : VALUE_ABSENT;
 }
 
+WIRE_INLINE uint64_t next_small_value(struct wire *column)
+{
+    return likely(column->at < column->end) ? wire_varint(&column->at) : VALUE_ABSENT;
+}
+
 WIRE_INLINE uint64_t next_id(struct wire *column)
 {
     return likely(column->at < column->end) ? wire_long_varint(&column->at) : VALUE_ABSENT;
@@ -130,7 +176,7 @@ WIRE_INLINE bool decode_switch(const struct states *states, struct compact *comp
     event->switched.next_tid = (int32_t)next_tid;
     event->switched.stack = NO_STACK;
     event->switched.prev_prio = PRIO_UNKNOWN;
-    event->switched.next_prio = prio_from(next_value(&columns[COMPACT_SWITCH_NEXT_PRIO]));
+    event->switched.next_prio = prio_from(next_small_value(&columns[COMPACT_SWITCH_NEXT_PRIO]));
     states_apply(states, next_value(&columns[COMPACT_SWITCH_PREV_STATE]), event);
     return is_id(next_tid);
 }
@@ -147,9 +193,9 @@ WIRE_INLINE bool decode_waking(struct compact *compact, struct event *event)
     event->tid = (int32_t)tid;
     event->wake.current_tid = event->wake.current_pid = ID_UNKNOWN;
     event->wake.stack = NO_STACK;
-    event->wake.prio = prio_from(next_value(&columns[COMPACT_WAKING_PRIO]));
-    event->wake.target_cpu = cpu_from(next_value(&columns[COMPACT_WAKING_TARGET_CPU]));
-    event->wake.context = context_from(next_value(&columns[COMPACT_WAKING_COMMON_FLAGS]));
+    event->wake.prio = prio_from(next_small_value(&columns[COMPACT_WAKING_PRIO]));
+    event->wake.target_cpu = cpu_from(next_small_value(&columns[COMPACT_WAKING_TARGET_CPU]));
+    event->wake.context = context_from(next_small_value(&columns[COMPACT_WAKING_COMMON_FLAGS]));
     return is_id(tid);
 }
 

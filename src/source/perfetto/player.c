@@ -25,6 +25,7 @@ struct player {
     struct score *score;
     struct cue cue; /* the next one; at INT64_MAX after the last */
     struct merge runs;
+    uint32_t runs_started;
     size_t held_bytes;
     /* Names that events of the current batch point to. */
     char names[16][NAME_LIMIT];
@@ -95,6 +96,7 @@ static size_t refill(struct score *score, struct run *run)
 static void spill(struct player *player, struct run *run)
 {
     struct stash *stash = &player->score->stash;
+    memset(run->events, 0, sizeof run->events);
     run->spill_offset = stash_size(stash);
     for (size_t count; (count = refill(player->score, run));)
         stash_append(stash, run->events, count * sizeof *run->events);
@@ -105,7 +107,8 @@ static void spill(struct player *player, struct run *run)
 
 static void start_run(struct player *player)
 {
-    struct run *run = xcalloc(1, sizeof *run);
+    struct run *run = xmalloc(sizeof *run);
+    memset(run, 0, offsetof(struct run, events));
     run->cue = player->cue;
     run->fields = score_load(player->score, run->cue.bytes, &run->bytes);
     if (run->cue.kind == CUE_COMPACT)
@@ -118,8 +121,9 @@ static void start_run(struct player *player)
         run_free(player, run);
         return;
     }
-    /* At equal times, a wakeup goes before the compact switch that it causes. */
-    uint32_t rank = (uint32_t)run->cue.kind * CPU_LIMIT + run->cue.cpu;
+    /* At equal times a wakeup goes before a compact switch, and a piece before its sequel. */
+    uint32_t rank =
+        (run->cue.kind == CUE_COMPACT ? 1U << 31 : 0) | (player->runs_started++ & INT32_MAX);
     merge_add(&player->runs, (struct merge_head){run->next->time_ns, rank, run});
 }
 
