@@ -1,12 +1,14 @@
 """`record` and the flight recorder, fed from traces so that every time is known."""
 
 import os
+import re
 import resource
 import signal
 import stat
 import subprocess
 import unittest
 
+import swy_reader
 from harness import BINARY, TOOLS, Case, rows, run
 
 NOBODY = 65534
@@ -71,6 +73,23 @@ class Recording(Case):
         for window in [], ["--time", "+0.4,+0.6"]:
             self.assertEqual(rows("waits", "-", *window, stdin=packed),
                              rows("waits", "-", *window, stdin=self.TRACE))
+
+    def test_a_reader_written_from_the_manual_finds_the_same_events(self):
+        text = run("text", "--switches", 3000, "--threads", 400, "--cpus", 300,
+                   program=TOOLS / "simulate").stdout
+        kinds = ["switch", "waking", "wakeup", "wakeup_new", "migrate_task"]
+        wanted = []
+        for cpu, seconds, ns, kind, rest in re.findall(
+                rf"\[(\d+)\].* (\d+)\.(\d+): sched_({'|'.join(kinds)}): (.*)", text):
+            fields = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)\b", rest)}
+            wanted.append((int(seconds + ns), int(cpu), kinds.index(kind),
+                           fields.get("prev_pid", fields.get("pid")), fields.get("next_pid"),
+                           fields.get("target_cpu", fields.get("dest_cpu"))))
+        self.record("-o", self.path, stdin=text.encode())
+        got = [(*event[:4], None if event[2] else event[4], event[5])
+               for event in swy_reader.read(self.path.read_bytes())]
+        self.assertGreater(len(wanted), 3000)
+        self.assertEqual(got, wanted)
 
     def test_without_a_name_it_picks_a_free_one(self):
         for name in "schedwhy.swy", "schedwhy-001.swy", "schedwhy-002.swy":

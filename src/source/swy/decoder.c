@@ -183,7 +183,8 @@ static bool split_columns(struct swy_decoder *decoder, struct cursor payload)
         get_varint(&payload);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         decoder->columns[i] = get_bytes(&payload, i < count ? get_varint(&sizes) : 0);
-    return !payload.bad;
+    const struct cursor *ops = &decoder->columns[COLUMN_OPS];
+    return !payload.bad && ops->end - ops->at <= SWY_OPS_LIMIT;
 }
 
 bool swy_decoder_start(struct swy_decoder *decoder, const struct swy_chunk *chunk,

@@ -29,6 +29,7 @@ enum swy_column {
 };
 
 /* Limits of one chunk. Tasks and stacks count from 1. */
+#define SWY_OPS_LIMIT (1 << 19) /* in bytes */
 #define SWY_SHAPE_LIMIT 4096
 #define SWY_TASK_LIMIT 65536
 #define SWY_STACK_LIMIT 65536

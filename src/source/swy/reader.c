@@ -278,8 +278,12 @@ static void narrow(struct reader *reader, const struct swy_index *index,
                    const struct selection *selection)
 {
     int64_t origin_ns = index->segments.items[0].start_ns;
-    struct swy_range range = swy_index_range(index, bound_ns(selection->start, origin_ns, 0),
-                                             bound_ns(selection->end, origin_ns, INT64_MAX));
+    int64_t start_ns = bound_ns(selection->start, origin_ns, 0);
+    int64_t end_ns = bound_ns(selection->end, origin_ns, INT64_MAX);
+    /* The user is about to be told what times the trace does have, which takes all of it. */
+    if (end_ns < MAX(start_ns, origin_ns))
+        return;
+    struct swy_range range = swy_index_range(index, start_ns, end_ns);
     /* The index of a file that was cut and joined again points at the wrong bytes. */
     if (range.start && payload_at(reader, range.start, SWY_KEYFRAME).bad)
         return;

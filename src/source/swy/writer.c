@@ -14,6 +14,8 @@
 /* What one event can add to a column that is written through a pen, and a word to spare. */
 #define MOST_PEN_BYTES 8
 
+_Static_assert(3 * (MOST_EVENTS + EVENT_BATCH) <= SWY_OPS_LIMIT, "an op takes up to three bytes");
+
 struct swy_writer {
     const struct stacks *stacks;
     struct swy_sink sink;
