@@ -185,12 +185,14 @@ bool session_run(struct session *session, struct error *error)
     ssize_t count;
     while ((count = session_step(session, error)) > 0)
         continue;
+    /* Views free what they keep for a thread when its life ends. */
+    if (count < 0)
+        engine_abandon(session->engine);
     return count == 0 && session_finish(session, error);
 }
 
-static void say(void *self, const char *sentence)
+static void say(const struct session *session, const char *sentence)
 {
-    const struct session *session = self;
     if (session->request->paths[1])
         note(session->request, "%s: %s", input_path(session->input), sentence);
     else
@@ -214,7 +216,10 @@ void session_close(struct session *session)
         return;
     progress_clear();
     if (session->answered && !session->options.shows_trust) {
-        trust_notes(session->engine, say, session);
+        char **notes = trust_notes(session->engine);
+        for (char **sentence = notes; *sentence; sentence++)
+            say(session, *sentence);
+        trust_notes_free(notes);
         note_open_waits(session);
     }
     engine_free(session->engine);

@@ -172,6 +172,15 @@ void engine_finish(struct engine *engine)
     free(living.items);
 }
 
+void engine_abandon(struct engine *engine)
+{
+    size_t cursor = 0;
+    for (struct thread *thread;
+         !engine->finished && (thread = engine_next_thread(engine, &cursor));)
+        NOTIFY(engine, thread_end, thread);
+    engine->finished = true;
+}
+
 const struct engine_totals *engine_totals(const struct engine *engine)
 {
     return &engine->totals;

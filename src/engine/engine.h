@@ -73,7 +73,7 @@ struct engine;
 
 /* Borrows the facts and the selection. */
 struct engine *engine_new(const struct trace_facts *facts, const struct engine_options *options);
-/* Finish it first if any slot points to memory. */
+/* Finish or abandon it first if any slot points to memory. */
 void engine_free(struct engine *engine);
 
 /* These two come before the first event. */
@@ -84,6 +84,8 @@ size_t engine_reserve_slot(struct engine *engine, size_t size);
 void engine_feed(struct engine *engine, const struct event *events, size_t count);
 /* Reports the open waits, then the unfinished slices, then ends every life. */
 void engine_finish(struct engine *engine);
+/* Ends every life and nothing else, unless it has finished. */
+void engine_abandon(struct engine *engine);
 
 const struct engine_totals *engine_totals(const struct engine *engine);
 const struct trace_facts *engine_facts(const struct engine *engine);

@@ -189,6 +189,8 @@ static void on_boost(struct thread *thread, const struct event *event)
 static void on_process(struct engine *engine, struct thread *thread, const struct event *event)
 {
     set_pid(engine, thread, event->process.pid);
+    if (event->process.parent_tid > 0)
+        thread->parent_tid = event->process.parent_tid;
     if (!event->process.name || event->process.pid <= 0)
         return;
     struct thread *leader = thread_for(engine, event->process.pid);

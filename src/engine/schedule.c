@@ -186,8 +186,12 @@ static void find_running(struct engine *engine, struct cpu *cpu, struct thread *
     /* A waking taken for a sleeper's was an early one if this CPU has shown nothing before. */
     bool was_running = thread->wait_unproven && !cpu->ever_switched;
     if (!was_running) {
+        int64_t waking_ns = thread->marks.waking_ns;
         drop_wait(engine, thread);
         clear_marks(thread);
+        /* After a marked gap, its last waking may still be the early one that ends this sleep. */
+        if (engine->totals.gaps && cpu->gap_end_ns < engine->totals.last_ns)
+            thread->marks.waking_ns = waking_ns;
     }
     thread->marks.out_ns = WAIT_NO_MARK;
     thread->last_end_ns = TIME_UNKNOWN;
@@ -288,8 +292,11 @@ static inline void end_wait(struct engine *engine, struct cpu *cpu, struct threa
 {
     struct wait_start start = start_of(engine, thread);
     if (unlikely(start.kind == WAIT_NONE)) {
-        cpu->lacks_start = was_seen_before;
+        /* If a gap may have taken the start, a waking that follows is no sign of skew. */
+        cpu->lacks_start = was_seen_before &&
+                           (!engine->totals.gaps || thread->marks.out_ns >= engine->loss_end_ns);
         engine->totals.unstarted_waits += was_seen_before;
+        engine->totals.dropped_waits += !was_seen_before && engine->totals.gaps;
         return;
     }
     bool moved_unseen = thread->cpu != cpu->slice.cpu;
@@ -417,8 +424,9 @@ static bool proves_missed_run(const struct engine *engine, const struct thread *
                               const struct event *event)
 {
     const struct wait_marks *marks = &thread->marks;
+    /* A preempted thread can be woken in vain, so after a gap its wait stays corrupt. */
     if (is_corrupt(engine, thread, start_of(engine, thread).start_ns))
-        return true;
+        return !marks->left_runnable;
     if (event->type != EVENT_WAKING)
         return false;
     if (marks->left_runnable)
@@ -441,8 +449,7 @@ static inline void on_waking(struct engine *engine, const struct event *event)
     describe_woken(engine, thread, event);
     if (unlikely(thread->state == THREAD_WAITING)) {
         if (!proves_missed_run(engine, thread, event)) {
-            if (!thread->marks.left_runnable)
-                thread->marks.waking_ns = event->time_ns;
+            thread->marks.waking_ns = event->time_ns;
             return;
         }
         restart_after_missed_run(engine, thread);

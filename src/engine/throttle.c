@@ -136,6 +136,7 @@ static struct signs read_signs(const struct cpu_log *log, const struct wait *wai
         (wait->kind == WAIT_PREEMPT && stay->start_ns == wait->start_ns ? 0 : WAKEUP_IN_FLIGHT_NS);
     const struct entry *holder = NULL;
     int64_t held_ns = 0;
+    bool lifted = false;
     for (size_t at = entry_at(log, stay->start_ns);
          at < log->entries.count && log->entries.items[at].start_ns < stay->end_ns; at++) {
         const struct entry *entry = &log->entries.items[at];
@@ -145,9 +146,13 @@ static struct signs read_signs(const struct cpu_log *log, const struct wait *wai
         if (entry->cause == CAUSE_IDLE) {
             signs.went_idle |= entry->start_ns >= queued_ns && at && entry[-1].cause == CAUSE_TASK;
             signs.idle_ns += length_ns;
+            lifted = false;
             add_sign(&signs, seen);
+        } else if (entry->cause == CAUSE_TASK && same_process(entry->thread, wait->thread)) {
+            /* Its siblings share its quota, so what follows them is ordinary queueing. */
+            lifted |= signs.last_ns - signs.first_ns >= TELLING_IDLE_NS;
         } else if (entry->cause == CAUSE_TASK && entry->prio >= MAX(prio, PRIO_FIRST_FAIR) &&
-                   !same_process(entry->thread, wait->thread)) {
+                   !lifted) {
             /* A kworker that cuts in for a moment does not end another thread's hold. */
             if (holder && holder->thread == entry->thread) {
                 held_ns += length_ns;

@@ -152,3 +152,25 @@ void out_csv_text(struct out *out, const char *text)
     put_escaped(out, text, true);
     out_char(out, '"');
 }
+
+void out_shell_word(struct out *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@%";
+    if (*word && !word[strspn(word, plain)]) {
+        out_text(out, word);
+        return;
+    }
+    /* Only $'...' can spell bytes that a terminal must not get. */
+    bool printable = !word[plain_length(word, SPECIAL_ANYWHERE)];
+    out_text(out, printable ? "'" : "$'");
+    for (const unsigned char *at = (const unsigned char *)word; *at; at++) {
+        if (printable && *at == '\'')
+            out_text(out, "'\\''");
+        else if (printable || strchr(plain, *at))
+            out_char(out, (char)*at);
+        else
+            out_printf(out, "\\%03o", *at);
+    }
+    out_char(out, '\'');
+}

@@ -18,3 +18,5 @@ char *escaped_name(const char *name);
 void out_json_string(struct out *out, const char *text);
 /* Escaped as for a terminal, quoted if need be, with ' before what a spreadsheet would evaluate. */
 void out_csv_text(struct out *out, const char *text);
+/* One word for a POSIX shell, quoted if need be. It is safe for a terminal too. */
+void out_shell_word(struct out *out, const char *word);

@@ -166,7 +166,8 @@ struct event {
         } name;
         struct {
             int32_t pid;
-            const char *name; /* of the process, of any length; may be NULL */
+            const char *name;   /* of the process, of any length; may be NULL */
+            int32_t parent_tid; /* 0 if not known */
         } process;
         struct thread_settings settings;
         struct {

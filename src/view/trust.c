@@ -53,18 +53,16 @@ bool trust_can_answer(const struct engine *engine, bool live, struct error *erro
     return true;
 }
 
-struct listener {
-    void (*say)(void *self, const char *sentence);
-    void *self;
+struct notes {
+    ARRAY(char *) list;
 };
 
-static void say_and_free(const struct listener *listener, char *sentence)
+static void say(struct notes *notes, char *sentence)
 {
-    listener->say(listener->self, sentence);
-    free(sentence);
+    *ARRAY_PUSH(notes->list) = sentence;
 }
 
-static void note_coverage(const struct engine *engine, const struct listener *listener)
+static void note_coverage(const struct engine *engine, struct notes *notes)
 {
     const struct engine_totals *totals = engine_totals(engine);
     const struct trace_facts *facts = engine_facts(engine);
@@ -72,63 +70,67 @@ static void note_coverage(const struct engine *engine, const struct listener *li
     if (facts->some_cpus_missing) {
         char *cpus =
             cpu_list_text(facts->recorded_cpus.words, COUNT_OF(facts->recorded_cpus.words));
-        say_and_free(
-            listener,
+        say(notes,
             xformat("only some CPUs were recorded (%s), so wakeups from the others are missing: "
                     "%" PRIu64 " waits have no known start and are left out",
                     cpus, totals->unstarted_waits));
         free(cpus);
     }
     if (facts->some_tasks_missing)
-        listener->say(listener->self, "only chosen tasks were recorded, not whole CPUs, so most "
-                                      "wakeups and switch-ins are missing");
+        say(notes, xstrdup("only chosen tasks were recorded, not whole CPUs, so most "
+                           "wakeups and switch-ins are missing"));
     if (!totals->wakings && !has_wakeups && totals->switches)
-        listener->say(listener->self, "the trace has no wakeups (sched_waking or sched_wakeup), so "
-                                      "only waits after a preemption are measured");
+        say(notes, xstrdup("the trace has no wakeups (sched_waking or sched_wakeup), so "
+                           "only waits after a preemption are measured"));
     else if (engine_counts_from_wakeup(engine) && !has_wakeups && totals->switches)
-        listener->say(listener->self, "the trace has no sched_wakeup, so waits start at "
-                                      "sched_waking in spite of --from wakeup");
+        say(notes, xstrdup("the trace has no sched_wakeup, so waits start at "
+                           "sched_waking in spite of --from wakeup"));
 }
 
-static void note_losses(const struct engine *engine, const struct listener *listener)
+static void note_losses(const struct engine *engine, struct notes *notes)
 {
     const struct engine_totals *totals = engine_totals(engine);
     uint64_t lost = totals->lost_events + engine_facts(engine)->unplaced_lost_events;
     if (lost)
-        say_and_free(
-            listener,
-            xformat("%" PRIu64 " events were lost, so counts and totals are too low", lost));
+        say(notes, xformat("%" PRIu64 " events were lost, so counts and totals are too low", lost));
     else if (totals->gaps)
-        listener->say(listener->self, "events were lost (the trace does not say how many), so "
-                                      "counts and totals are too low");
+        say(notes, xstrdup("events were lost (the trace does not say how many), so "
+                           "counts and totals are too low"));
     if (totals->dropped_waits)
-        say_and_free(listener,
-                     xformat("dropped %" PRIu64 " of %" PRIu64
-                             " waits, which missing or contradictory events could have corrupted",
-                             totals->dropped_waits, totals->waits + totals->dropped_waits));
+        say(notes, xformat("dropped %" PRIu64 " of %" PRIu64
+                           " waits, which missing or contradictory events could have corrupted",
+                           totals->dropped_waits, totals->waits + totals->dropped_waits));
 }
 
-static void note_selection(const struct engine *engine, const struct listener *listener)
+static void note_selection(const struct engine *engine, struct notes *notes)
 {
     const struct engine_totals *totals = engine_totals(engine);
     if (engine_selection(engine)->pids.count && totals->waits_without_pid)
-        say_and_free(listener, xformat("%" PRIu64 " waits belong to threads whose process the "
-                                                  "trace does not give, so --pid leaves them out",
-                                       totals->waits_without_pid));
+        say(notes, xformat("%" PRIu64 " waits belong to threads whose process the "
+                           "trace does not give, so --pid leaves them out",
+                           totals->waits_without_pid));
     if (totals->waits && !totals->picked_waits && !totals->open_waits)
-        listener->say(listener->self, "the filter matched no wait");
+        say(notes, xstrdup("the filter matched no wait"));
 }
 
-void trust_notes(const struct engine *engine, void (*say)(void *self, const char *sentence),
-                 void *self)
+char **trust_notes(const struct engine *engine)
 {
-    const struct listener listener = {say, self};
+    struct notes notes = {{0}};
     const struct trace_facts *facts = engine_facts(engine);
     for (size_t i = 0; i < facts->notes.count; i++)
-        say(self, facts->notes.items[i]);
+        say(&notes, xstrdup(facts->notes.items[i]));
     if (!engine_totals(engine)->switches)
-        say(self, "no scheduler events: the trace has no usable sched_switch");
-    note_coverage(engine, &listener);
-    note_losses(engine, &listener);
-    note_selection(engine, &listener);
+        say(&notes, xstrdup("no scheduler events: the trace has no usable sched_switch"));
+    note_coverage(engine, &notes);
+    note_losses(engine, &notes);
+    note_selection(engine, &notes);
+    say(&notes, NULL);
+    return notes.list.items;
+}
+
+void trust_notes_free(char **notes)
+{
+    for (char **sentence = notes; *sentence; sentence++)
+        free(*sentence);
+    free(notes);
 }

@@ -7,6 +7,6 @@
 /* After the engine has finished. `error` says why not. */
 bool trust_can_answer(const struct engine *engine, bool live, struct error *error);
 
-/* Calls `say` with each sentence, which may hold untrusted text. */
-void trust_notes(const struct engine *engine, void (*say)(void *self, const char *sentence),
-                 void *self);
+/* Sentences, which may hold untrusted text. The list ends with NULL. */
+char **trust_notes(const struct engine *engine);
+void trust_notes_free(char **notes);

@@ -1,0 +1,304 @@
+#include "render/check.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "render/escape.h"
+#include "render/remedy.h"
+#include "render/verdict.h"
+
+#define MOST_ROWS 8
+#define MOST_CPUS_LISTED 8
+
+static struct words victim_words(const struct party *victim)
+{
+    struct words words = task_words(&victim->id);
+    size_t bracket = strlen(words.text) - 1;
+    if (victim->inner_tid != ID_UNKNOWN && victim->inner_tid != victim->id.tid)
+        snprintf(words.text + bracket, sizeof words.text - bracket, ", ns %" PRId32 "]",
+                 victim->inner_tid);
+    return words;
+}
+
+static char *healthy_sentence(const struct check_result *result)
+{
+    if (!result->waits)
+        return xstrdup("No wait for a CPU was seen.");
+    return xformat("Healthy: no significant CPU waiting. The longest wait was %s, by %s.",
+                   duration_words(result->max_ns).text, task_words(&result->max_task).text);
+}
+
+char *check_sentence(const struct check_result *result)
+{
+    if (!result->finding_count)
+        return healthy_sentence(result);
+    const struct finding *worst = result->findings;
+    const struct judgement *judgement = &worst->judgement;
+    struct out *out = out_to_memory();
+    out_printf(out, "%s %s %s for a CPU", victim_words(&judgement->victim).text,
+               worst->starved ? "is starved: it has waited" : "waited",
+               duration_words(judgement->judged_ns).text);
+    if (worst->starved)
+        out_text(out, worst->runtime_ns ? " and is still waiting" : " and never ran");
+    else if (judgement->judged_ns < worst->total_ns)
+        out_printf(out, " in %s slow wait%s", count_words(worst->slow_count).text,
+                   worst->slow_count == 1 ? "" : "s");
+    char *reason = verdict_reason(judgement);
+    out_printf(out, ", %s.", reason);
+    free(reason);
+    return out_take_text(out);
+}
+
+char *limit_sentence(const struct limits *limits, enum metric metric)
+{
+    const struct limit *limit = &limits->by_metric[metric];
+    char *name = escaped_name(task_name(&limit->task));
+    struct words who = task_words(&limit->task);
+    const char *subject = limit->task.tid == ID_UNKNOWN ? name : who.text;
+    char *sentence =
+        metric < METRIC_FIRST_PERCENTAGE
+            ? xformat("%s of %s is %s, over the limit of %s", metric_name(metric), subject,
+                      duration_words(limit->worst).text, duration_words(limit->most).text)
+            : xformat("%s of %s is %.1f%%, over the limit of %g%%", metric_name(metric), subject,
+                      (double)limit->worst / PERCENT_UNIT, (double)limit->most / PERCENT_UNIT);
+    free(name);
+    return sentence;
+}
+
+void out_next_command(struct out *out, const char *source, const char *arguments)
+{
+    char *line = source ? xformat("schedwhy %s %s", arguments, source)
+                        : xformat("sudo schedwhy %s --duration 5s", arguments);
+    out_command_line(out, "NEXT", line);
+    free(line);
+}
+
+static void put_load(struct out *out, const struct check_result *result)
+{
+    double sum = 0, most = 0;
+    unsigned known = 0;
+    out_printf(out, "%u CPU%s, busy", result->cpu_count, result->cpu_count == 1 ? "" : "s");
+    for (unsigned cpu = 0; cpu < result->cpu_count; cpu++) {
+        double busy = result->busy[cpu];
+        if (result->cpu_count <= MOST_CPUS_LISTED && busy < 0)
+            out_text(out, " ?");
+        else if (result->cpu_count <= MOST_CPUS_LISTED)
+            out_printf(out, " %.0f%%", busy * 100);
+        known += busy >= 0;
+        sum += MAX(busy, 0);
+        most = MAX(most, busy);
+    }
+    if (result->cpu_count > MOST_CPUS_LISTED)
+        out_printf(out, " %.0f%% on average and %.0f%% at most", sum * 100 / MAX(known, 1),
+                   most * 100);
+}
+
+static void put_heading(struct out *out, const struct check_result *result)
+{
+    bool live = strcmp(result->facts->format, "live") == 0;
+    out_printf(out, "%s %s%s, ", duration_words(result->span_ns).text, live ? "" : "of ",
+               result->facts->format);
+    put_load(out, result);
+    out_printf(out, ". %s waits", count_words(result->waits).text);
+    if (result->dropped_waits)
+        out_printf(out, "; %s dropped", count_words(result->dropped_waits).text);
+    out_text(out, ".\n\n");
+}
+
+static void put_finding(struct out *out, const struct finding *finding, int name_width_used)
+{
+    out_name(out, victim_words(&finding->judgement.victim).text, -name_width_used);
+    out_printf(out, " %7" PRIu64, finding->count);
+    const int64_t times_ns[] = {finding->p50_ns, finding->p99_ns, finding->max_ns,
+                                finding->total_ns};
+    for (size_t i = 0; i < COUNT_OF(times_ns); i++)
+        out_printf(out, " %*.1f", i == 3 ? 9 : 7, (double)times_ns[i] / NS_PER_MS);
+    char *brief = verdict_brief(&finding->judgement);
+    out_printf(out, "  %s%s\n", finding->starved ? "starved: " : "", brief);
+    free(brief);
+}
+
+/* A full screen gives way to one more row for a verdict that must never be hidden. */
+static bool is_shown(const struct check_result *result, size_t at, bool every_thread,
+                     unsigned *verdicts_shown)
+{
+    const struct finding *finding = &result->findings[at];
+    enum verdict verdict = finding->judgement.verdict;
+    bool must_show = (verdict == VERDICT_QUOTA || verdict == VERDICT_PINNED) &&
+                     !(*verdicts_shown >> verdict & 1);
+    bool shown = every_thread || at < MOST_ROWS || must_show;
+    *verdicts_shown |= (unsigned)shown << verdict;
+    return shown;
+}
+
+static void put_table(struct out *out, const struct check_result *result, bool every_thread)
+{
+    int width = (int)strlen("THREAD[TID]");
+    unsigned verdicts = 0;
+    for (size_t i = 0; i < result->finding_count; i++)
+        if (is_shown(result, i, every_thread, &verdicts))
+            width =
+                MAX(width, name_width(victim_words(&result->findings[i].judgement.victim).text));
+    out_printf(out, "\n%-*s %7s %7s %7s %7s %9s  MAIN CAUSE\n", width, "THREAD[TID]", "WAITS",
+               "p50", "p99", "MAX", "TOTAL ms");
+    uint64_t hidden = 0, hidden_background = 0;
+    verdicts = 0;
+    for (size_t i = 0; i < result->finding_count; i++) {
+        bool shown = is_shown(result, i, every_thread, &verdicts);
+        if (shown)
+            put_finding(out, &result->findings[i], width);
+        hidden += !shown;
+        hidden_background += !shown && result->findings[i].background;
+    }
+    if (hidden)
+        out_printf(out, "Hidden: %s more, %s of them CPU-bound or the kernel's (--all-threads). ",
+                   count_words(hidden).text, count_words(hidden_background).text);
+    out_printf(out, "%s other%s waited little.", count_words(result->untroubled_threads).text,
+               result->untroubled_threads == 1 ? "" : "s");
+    if (result->facts->recorder_pid != ID_UNKNOWN)
+        out_printf(out, " schedwhy itself caused %s of all waiting.",
+                   percent_words(result->recorder_ns, result->total_ns).text);
+    out_text(out, "\n\n");
+}
+
+static char *evidence_paragraph(const struct judgement *judgement)
+{
+    struct out *out = out_to_memory();
+    char *breakdown = verdict_breakdown(judgement);
+    out_printf(out, "%s: %s.", task_words(&judgement->victim.id).text, breakdown);
+    free(breakdown);
+    if (judgement->culprit.id.tid != ID_UNKNOWN)
+        out_printf(out, " The top culprit, %s (%s), held its CPU for %s%s.",
+                   task_words(&judgement->culprit.id).text,
+                   policy_words(judgement->culprit.policy, judgement->culprit.id.prio).text,
+                   judgement->sampled ? "about " : "", duration_words(judgement->culprit_ns).text);
+    if (judgement->cause == CAUSE_TASK && judgement->elsewhere_ns > judgement->judged_ns / 10) {
+        out_printf(out, " Other CPUs were idle for %s of the time",
+                   percent_words(judgement->elsewhere_ns, judgement->judged_ns).text);
+        if (judgement->idle_cpu != CPU_UNKNOWN)
+            out_printf(out, ", such as CPU %d", judgement->idle_cpu);
+        if (judgement->allowed_cpus)
+            out_printf(out, "; it may run on %.40s.", judgement->allowed_cpus);
+        else
+            out_text(out, "; the trace does not show whether it may run there.");
+    }
+    return out_take_text(out);
+}
+
+static char *trust_paragraph(const struct check_result *result, const char *const *notes)
+{
+    struct out *out = out_to_memory();
+    out_text(out, *notes ? "Take care: " : "No events were lost.");
+    for (; *notes; notes++) {
+        out_name(out, *notes, 0);
+        out_text(out, notes[1] ? "; " : ".");
+    }
+    if (result->finding_count && !result->facts->observes_throttling)
+        out_text(out, " This trace has no cgroups or affinity, so quotas are inferred and pinning "
+                      "is not seen.");
+    if (result->finding_count && !result->facts->observes_irqs)
+        out_text(out, " Interrupts were not recorded, so their time counts as the running task's.");
+    return out_take_text(out);
+}
+
+static void render_screen(struct out *out, const struct check_result *result,
+                          const struct check_layout *layout)
+{
+    put_heading(out, result);
+    out_labelled(out, "VERDICT", check_sentence(result));
+    if (result->finding_count) {
+        const struct finding *worst = result->findings;
+        put_table(out, result, layout->every_thread);
+        out_labelled(out, "EVIDENCE", evidence_paragraph(&worst->judgement));
+        struct remedy remedy = remedy_for_finding(result, worst);
+        out_remedy(out, &remedy);
+        remedy_free(&remedy);
+        char *arguments = xformat("explain --tid %" PRId32, worst->judgement.victim.id.tid);
+        out_next_command(out, layout->source, arguments);
+        free(arguments);
+    }
+    if (result->finding_count || *layout->notes)
+        out_labelled(out, "TRUST", trust_paragraph(result, layout->notes));
+}
+
+static void put_row(struct rows *rows, const struct check_result *result,
+                    const struct finding *finding)
+{
+    const struct judgement *judgement = &finding->judgement;
+    row_int(rows, judgement->victim.id.tid);
+    row_known(rows, judgement->victim.id.pid);
+    row_text(rows, task_name(&judgement->victim.id));
+    row_text(rows, judgement->victim.cgroup);
+    row_int(rows, (int64_t)finding->count);
+    row_int(rows, (int64_t)finding->slow_count);
+    const int64_t times_ns[] = {finding->total_ns, finding->max_ns,  finding->p50_ns,
+                                finding->p99_ns,   finding->open_ns, finding->runtime_ns};
+    for (size_t i = 0; i < COUNT_OF(times_ns); i++)
+        row_known(rows, times_ns[i]);
+    row_bool(rows, finding->starved);
+    row_text(rows, verdict_name(judgement->verdict));
+    row_real(rows, (double)judgement->verdict_ns / (double)MAX(judgement->judged_ns, 1));
+    row_text(rows, cause_name(judgement->cause));
+    row_bool(rows, judgement->inferred);
+    row_bool(rows, judgement->sampled);
+    row_known(rows, judgement->culprit.id.tid);
+    row_text(rows, task_name(&judgement->culprit.id));
+    row_text(rows, judgement->verdict == VERDICT_QUOTA ? judgement->group.path
+                                                       : judgement->culprit.cgroup);
+    row_int(rows, judgement->judged_ns);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        row_int(rows, judgement->cause_ns[cause]);
+    row_int(rows, judgement->elsewhere_ns);
+    row_text(rows, judgement->allowed_cpus);
+    struct remedy remedy = remedy_for_finding(result, finding);
+    row_text(rows, remedy.advice);
+    row_text(rows, remedy.command);
+    remedy_free(&remedy);
+    row_end(rows);
+}
+
+void render_check(struct out *out, const struct check_result *result,
+                  const struct check_layout *layout)
+{
+    static const char *const columns[] = {"tid",
+                                          "pid",
+                                          "comm",
+                                          "cgroup",
+                                          "count",
+                                          "slow_count",
+                                          "total_ns",
+                                          "max_ns",
+                                          "p50_ns",
+                                          "p99_ns",
+                                          "open_ns",
+                                          "runtime_ns",
+                                          "starved",
+                                          "verdict",
+                                          "verdict_share",
+                                          "cause",
+                                          "inferred",
+                                          "sampled",
+                                          "culprit_tid",
+                                          "culprit_comm",
+                                          "culprit_cgroup",
+                                          "judged_ns",
+                                          "throttled_ns",
+                                          "irq_ns",
+                                          "softirq_ns",
+                                          "task_ns",
+                                          "idle_ns",
+                                          "unknown_ns",
+                                          "idle_elsewhere_ns",
+                                          "allowed_cpus",
+                                          "remedy",
+                                          "remedy_command",
+                                          NULL};
+    if (layout->format == FORMAT_TEXT) {
+        render_screen(out, result, layout);
+        return;
+    }
+    struct rows *rows = rows_open(out, layout->format, columns);
+    for (size_t i = 0; i < result->finding_count; i++)
+        put_row(rows, result, &result->findings[i]);
+    rows_close(rows);
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "render/rows.h"
+#include "view/check.h"
+
+struct check_layout {
+    enum output_format format;
+    bool every_thread;
+    const char *source;       /* how a next command names the trace, already quoted; NULL if live */
+    const char *const *notes; /* on how far to trust it; ends with NULL */
+};
+
+void render_check(struct out *out, const struct check_result *result,
+                  const struct check_layout *layout);
+/* The verdict in a sentence, safe for a terminal. The caller frees it. */
+char *check_sentence(const struct check_result *result);
+/* For a limit that was exceeded. The caller frees it. */
+char *limit_sentence(const struct limits *limits, enum metric metric);
+/* The NEXT line, with `arguments` between the program and the source. */
+void out_next_command(struct out *out, const char *source, const char *arguments);

@@ -1,0 +1,190 @@
+#include "view/evidence.h"
+
+/* The circumstances of shorter waits cost more to look up than they could weigh. */
+#define SURROUNDINGS_MATTER_NS (20 * NS_PER_US)
+
+static inline bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static bool named_alike(const struct task_id *a, const struct task_id *b)
+{
+    const char *left = a->comm.text, *right = b->comm.text;
+    size_t same = 0;
+    while (left[same] && left[same] == right[same] && !is_digit(left[same]))
+        same++;
+    /* A slash marks a kernel thread, and those are no pool that anyone could shrink. */
+    return a->named && b->named && same >= 2 && !memchr(left, '/', same) &&
+           (!left[same] || is_digit(left[same])) && (!right[same] || is_digit(right[same]));
+}
+
+bool threads_are_kin(const struct thread *a, const struct thread *b)
+{
+    if (a->id.pid != ID_UNKNOWN && b->id.pid != ID_UNKNOWN)
+        return a->id.pid == b->id.pid;
+    return named_alike(&a->id, &b->id);
+}
+
+bool is_foreign_cgroup(const struct thread *culprit, const struct thread *victim)
+{
+    return culprit->cgroup != victim->cgroup && culprit->cgroup && culprit->cgroup->parent;
+}
+
+static inline void suspect(struct suspects *suspects, const struct suspect *news)
+{
+    struct suspect *place = suspects->items;
+    for (struct suspect *known = place; known < suspects->items + suspects->count; known++) {
+        if (known->key == news->key) {
+            known->ns = add_ns(known->ns, news->ns);
+            known->rank_ns = add_ns(known->rank_ns, news->ns);
+            if (news->longest_ns > known->longest_ns) {
+                known->longest_ns = news->longest_ns;
+                known->prio = news->prio;
+            }
+            return;
+        }
+        place = known->rank_ns < place->rank_ns ? known : place;
+    }
+    thread_hold(news->thread);
+    if (suspects->count < MOST_SUSPECTS)
+        place = &suspects->items[suspects->count++];
+    else
+        thread_release(place->thread);
+    int64_t rank_ns = add_ns(place->rank_ns, news->ns);
+    *place = *news;
+    place->rank_ns = rank_ns;
+}
+
+struct reading {
+    struct evidence *evidence;
+    const struct thread *victim;
+    int32_t recorder_pid;
+    int64_t task_ns, own_cpu_idle_ns;
+};
+
+static inline void add_task(struct reading *reading, const struct segment *segment)
+{
+    struct evidence *evidence = reading->evidence;
+    struct thread *culprit = segment->culprit;
+    int64_t length_ns = segment->length_ns;
+    struct suspect news = {culprit->serial, culprit, length_ns, 0, length_ns, segment->prio};
+    reading->task_ns += length_ns;
+    suspect(&evidence->threads, &news);
+    if (unlikely(culprit->id.pid == reading->recorder_pid && culprit->id.pid != ID_UNKNOWN))
+        evidence->recorder_ns = add_ns(evidence->recorder_ns, length_ns);
+    if (prio_is_realtime(segment->prio)) {
+        evidence->realtime_ns = add_ns(evidence->realtime_ns, length_ns);
+    } else if (threads_are_kin(culprit, reading->victim)) {
+        evidence->own_ns = add_ns(evidence->own_ns, length_ns);
+    } else {
+        news.key = is_foreign_cgroup(culprit, reading->victim) ? culprit->cgroup->settings.id << 2
+                   : culprit->id.pid != ID_UNKNOWN             ? (uint64_t)culprit->id.pid << 2 | 1
+                                                               : culprit->serial << 2 | 2;
+        suspect(&evidence->neighbours, &news);
+    }
+}
+
+static void note_longest_throttle(struct evidence *evidence, struct cgroup *limiter,
+                                  int64_t length_ns)
+{
+    if (length_ns <= evidence->longest_throttle_ns)
+        return;
+    evidence->longest_throttle_ns = length_ns;
+    cgroup_hold(limiter);
+    cgroup_release(evidence->limiter);
+    evidence->limiter = limiter;
+}
+
+static void note_longest_handler(struct evidence *evidence, const char *handler, int64_t length_ns)
+{
+    if (length_ns <= evidence->longest_handler_ns)
+        return;
+    evidence->longest_handler_ns = length_ns;
+    evidence->handler = handler;
+}
+
+static void add_segment(void *self, const struct segment *segment)
+{
+    struct reading *reading = self;
+    struct evidence *evidence = reading->evidence;
+    evidence->cause_ns[segment->cause] =
+        add_ns(evidence->cause_ns[segment->cause], segment->length_ns);
+    if (segment->cause == CAUSE_TASK) {
+        add_task(reading, segment);
+    } else if (segment->cause == CAUSE_IDLE) {
+        reading->own_cpu_idle_ns += segment->length_ns;
+    } else if (segment->cause == CAUSE_THROTTLED) {
+        reading->own_cpu_idle_ns += segment->length_ns;
+        if (!segment->limiter)
+            evidence->inferred_throttled_ns =
+                add_ns(evidence->inferred_throttled_ns, segment->length_ns);
+        note_longest_throttle(evidence, segment->limiter, segment->length_ns);
+    } else if (segment->cause != CAUSE_UNKNOWN) {
+        note_longest_handler(evidence, segment->handler, segment->length_ns);
+    }
+}
+
+static void add_surroundings(const struct reading *reading, struct surroundings around)
+{
+    struct evidence *evidence = reading->evidence;
+    const struct affinity *affinity = reading->victim->affinity;
+    evidence->stolen_ns = add_ns(evidence->stolen_ns, around.stolen_ns);
+    int64_t elsewhere_ns = MIN(around.any_idle_ns - reading->own_cpu_idle_ns, reading->task_ns);
+    if (elsewhere_ns <= 0)
+        return;
+    bool excluded =
+        affinity && (affinity->cpu_count == 1 || (around.idle_allowed_cpu == CPU_UNKNOWN &&
+                                                  around.idle_excluded_cpu != CPU_UNKNOWN));
+    int idle_cpu = excluded ? around.idle_excluded_cpu : around.idle_allowed_cpu;
+    if (idle_cpu != CPU_UNKNOWN || !evidence->elsewhere_ns)
+        evidence->idle_cpu = idle_cpu;
+    evidence->elsewhere_ns = add_ns(evidence->elsewhere_ns, elsewhere_ns);
+    evidence->excluded_ns = add_ns(evidence->excluded_ns, excluded ? elsewhere_ns : 0);
+}
+
+void evidence_add(struct evidence *evidence, struct engine *engine, const struct wait *wait,
+                  int64_t waited_ns)
+{
+    struct reading reading = {evidence, wait->thread, engine_facts(engine)->recorder_pid, 0, 0};
+    evidence->total_ns = add_ns(evidence->total_ns, wait->delay_ns);
+    if (waited_ns == TIME_UNKNOWN)
+        causes_walk(engine, wait, add_segment, &reading);
+    else
+        evidence->sampled |= !causes_estimate(engine, wait, waited_ns, add_segment, &reading);
+    if (wait->delay_ns >= SURROUNDINGS_MATTER_NS || wait->thread->affinity)
+        add_surroundings(&reading, causes_surroundings(engine, wait));
+}
+
+void evidence_merge(struct evidence *into, const struct evidence *from)
+{
+    if (from->elsewhere_ns > into->elsewhere_ns)
+        into->idle_cpu = from->idle_cpu;
+    into->total_ns = add_ns(into->total_ns, from->total_ns);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        into->cause_ns[cause] = add_ns(into->cause_ns[cause], from->cause_ns[cause]);
+    into->realtime_ns = add_ns(into->realtime_ns, from->realtime_ns);
+    into->own_ns = add_ns(into->own_ns, from->own_ns);
+    into->recorder_ns = add_ns(into->recorder_ns, from->recorder_ns);
+    into->inferred_throttled_ns = add_ns(into->inferred_throttled_ns, from->inferred_throttled_ns);
+    into->stolen_ns = add_ns(into->stolen_ns, from->stolen_ns);
+    into->elsewhere_ns = add_ns(into->elsewhere_ns, from->elsewhere_ns);
+    into->excluded_ns = add_ns(into->excluded_ns, from->excluded_ns);
+    into->sampled |= from->sampled;
+    note_longest_throttle(into, from->limiter, from->longest_throttle_ns);
+    note_longest_handler(into, from->handler, from->longest_handler_ns);
+    for (unsigned i = 0; i < from->threads.count; i++)
+        suspect(&into->threads, &from->threads.items[i]);
+    for (unsigned i = 0; i < from->neighbours.count; i++)
+        suspect(&into->neighbours, &from->neighbours.items[i]);
+}
+
+void evidence_free(struct evidence *evidence)
+{
+    for (unsigned i = 0; i < evidence->threads.count; i++)
+        thread_release(evidence->threads.items[i].thread);
+    for (unsigned i = 0; i < evidence->neighbours.count; i++)
+        thread_release(evidence->neighbours.items[i].thread);
+    cgroup_release(evidence->limiter);
+    *evidence = (struct evidence){0};
+}

@@ -1,0 +1,51 @@
+#pragma once
+
+/* What some waits of one thread were spent on, in a fixed size however many there are. */
+
+#include "engine/causes.h"
+
+#define MOST_SUSPECTS 8
+
+/* `ns` is what it has caused since it entered the list, so it is never too high. */
+struct suspect {
+    uint64_t key;
+    struct thread *thread; /* held; of a group, the first member seen */
+    int64_t ns, rank_ns;
+    int64_t longest_ns;
+    int16_t prio;
+};
+
+/* The heaviest of any number: a newcomer takes over the lightest's place, and its rank. */
+struct suspects {
+    unsigned count;
+    struct suspect items[MOST_SUSPECTS];
+};
+
+/* Start it zeroed. */
+struct evidence {
+    int64_t total_ns, cause_ns[CAUSE_COUNT];
+    int64_t realtime_ns, own_ns; /* two parts of the time behind tasks, which do not overlap */
+    int64_t recorder_ns;         /* behind schedwhy itself */
+    int64_t inferred_throttled_ns, stolen_ns;
+    /* Behind tasks while another CPU idled; and the part in which affinity ruled all those out. */
+    int64_t elsewhere_ns, excluded_ns;
+    int idle_cpu; /* one of them, if `elsewhere_ns` is above zero; may be CPU_UNKNOWN */
+    bool sampled;
+    struct cgroup *limiter; /* held; of the longest throttling */
+    const char *handler;    /* of the longest interrupt */
+    int64_t longest_throttle_ns, longest_handler_ns;
+    struct suspects threads;
+    struct suspects neighbours; /* other cgroups, and other processes in the victim's own */
+};
+
+/* `waited_ns` is as for causes_estimate(); TIME_UNKNOWN walks the wait whatever that costs. */
+void evidence_add(struct evidence *evidence, struct engine *engine, const struct wait *wait,
+                  int64_t waited_ns);
+void evidence_merge(struct evidence *into, const struct evidence *from);
+/* Leaves it empty and usable. */
+void evidence_free(struct evidence *evidence);
+
+/* Of one process; or, where the trace has no process ids, named alike up to a number. */
+bool threads_are_kin(const struct thread *a, const struct thread *b);
+/* Whether the culprit stands for its whole cgroup, as a neighbour of the victim. */
+bool is_foreign_cgroup(const struct thread *culprit, const struct thread *victim);
