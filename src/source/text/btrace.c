@@ -62,7 +62,7 @@ static void add_switch(struct btrace *btrace, const struct btrace_record *off,
         add_event(btrace, EVENT_SWITCH, when, off ? our_tid(cpu, off->tid) : ID_UNKNOWN);
     event->switched.next_tid = our_tid(cpu, next_tid);
     event->switched.prev_prio = event->switched.next_prio = PRIO_UNKNOWN;
-    event->switched.prev_pid = event->tid > IDLE_TID ? off->pid : ID_UNKNOWN;
+    event->switched.prev_pid = off && event->tid > IDLE_TID ? off->pid : ID_UNKNOWN;
     if (off) {
         event->flags |= EVENT_NAMED;
         event->switched.prev_comm = off->comm;
