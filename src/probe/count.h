@@ -10,7 +10,8 @@ struct count_options {
     const struct selection *selection; /* all but the time window, which the caller applies */
     struct live_span span;
     bool from_wakeup;
-    bool verbose; /* pass libbpf's messages on to stderr */
+    bool wants_waker; /* of slow waits; it makes every wakeup dearer */
+    bool verbose;     /* pass libbpf's messages on to stderr */
     /* TIME_UNKNOWN keeps histograms. Otherwise each longer wait is reported, and none is kept. */
     int64_t slower_than_ns;
     enum wait_grouping grouping;
@@ -32,6 +33,8 @@ struct count_probe;
 
 struct count_probe *count_open(const struct count_options *options, struct error *error)
     __attribute__((weak));
+/* Ends the command, if it still runs. Returns its status as span_finish() does. */
+int count_finish(struct count_probe *probe) __attribute__((weak));
 void count_close(struct count_probe *probe) __attribute__((weak));
 
 enum count_progress {
@@ -40,7 +43,10 @@ enum count_progress {
     COUNT_ENDED, /* the span is over, or a stop was requested */
 };
 
-/* Blocks until it has passed on some slow waits, or until `until_ns` on CLOCK_MONOTONIC. */
+/*
+ * Blocks until `until_ns` on CLOCK_MONOTONIC at the latest, and passes on slow waits, or parts of
+ * histograms for which the kernel needs the room.
+ */
 enum count_progress count_poll(struct count_probe *probe, int64_t until_ns,
                                const struct count_sink *sink, struct error *error)
     __attribute__((weak));

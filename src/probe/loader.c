@@ -147,6 +147,23 @@ uint64_t loader_recursion_misses(const struct bpf_object *object)
     return misses;
 }
 
+/* Replacing a map inside another returns only once every running BPF program has finished. */
+bool loader_wait_for_hooks(struct error *error)
+{
+    int inner = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(int), sizeof(int), 1, NULL);
+    if (inner < 0)
+        return loader_fail(error, "read");
+    LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = (uint32_t)inner);
+    int outer =
+        bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, sizeof(int), sizeof(int), 1, &options);
+    bool waited = (outer >= 0 && bpf_map_update_elem(outer, &(int){0}, &inner, BPF_ANY) == 0) ||
+                  loader_fail(error, "read");
+    if (outer >= 0)
+        close(outer);
+    close(inner);
+    return waited;
+}
+
 int64_t loader_clock_offset_ns(void)
 {
     static const char clock_name[] = "monotonic";

@@ -20,5 +20,8 @@ bool loader_fail(struct error *error, const char *step);
 uint64_t loader_program_misses(const struct bpf_program *program);
 uint64_t loader_recursion_misses(const struct bpf_object *object);
 
+/* Returns once every hook that was running at the call has finished. It takes some ms. */
+bool loader_wait_for_hooks(struct error *error);
+
 /* Add it to a BPF time to get our CLOCK_MONOTONIC. It is 0 outside a time namespace. */
 int64_t loader_clock_offset_ns(void);

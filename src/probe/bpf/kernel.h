@@ -77,6 +77,7 @@ struct thread_info {
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state;
+    int on_cpu;
     int prio;
     struct sched_entity se;
     int pid;
@@ -117,6 +118,14 @@ static __always_inline unsigned task_state(const struct task_struct *task)
 static __always_inline bool leaves_runnable(bool preempt, const struct task_struct *prev)
 {
     return preempt || task_state(prev) == TASK_RUNNING;
+}
+
+/* True from just after its switch-in until just after its switch-out. The field's size varies. */
+static __always_inline bool task_is_on_cpu(const struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->on_cpu))
+        return BPF_CORE_READ_BITFIELD(task, on_cpu);
+    return task->pid == (int)bpf_get_current_pid_tgid();
 }
 
 /* How often it has left a CPU. At sched_switch, that includes this time. */
