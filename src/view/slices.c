@@ -7,7 +7,7 @@
 #include "view/spool.h"
 #include "view/state_name.h"
 
-#define SPOOL_ROWS 32768
+#define SPOOL_ROWS 16384
 /* A row's count while its place in the spool is waiting for it, and if it was not wanted. */
 #define ROW_OPEN 0
 #define ROW_SKIPPED (-1)
