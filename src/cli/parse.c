@@ -104,9 +104,10 @@ static bool split_command(int *argc, char **argv, struct request *request, struc
 
 static bool check_source(struct request *request, struct error *error)
 {
-    if (request->paths[0] && request->span.command)
+    const char *path = request->paths[request->command->takes_two_paths];
+    if (path && request->span.command)
         return fail_usage(error, "name a trace or a command to run, not both");
-    if (request->paths[0] && request->span.duration_ns != TIME_UNKNOWN)
+    if (path && request->span.duration_ns != TIME_UNKNOWN)
         return fail_usage(
             error, "--duration is for a live run; for the start of a trace use --time ,+SECONDS");
     if (request->span.duration_ns == 0)

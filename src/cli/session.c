@@ -66,8 +66,7 @@ static bool open_live(struct session *session, struct error *error)
     };
     stop_on_signals();
     session->streaming = true;
-    if (!live_open)
-        return fail(error, "the stream mode has not landed yet");
+
     session->source = live_open(&options, error);
     if (session->source && !session->options.quiet)
         note_live_start(request);
@@ -108,7 +107,7 @@ struct session *session_open(struct request *request, const struct session_optio
     struct session *session = xcalloc(1, sizeof *session);
     session->request = request;
     session->options = *options;
-    const char *path = path_to_read(session);
+    const char *path = options->live ? NULL : path_to_read(session);
     if (!(path ? open_file(session, path, error) : open_live(session, error))) {
         session_close(session);
         return NULL;
@@ -193,7 +192,7 @@ bool session_run(struct session *session, struct error *error)
 
 static void say(const struct session *session, const char *sentence)
 {
-    if (session->request->paths[1])
+    if (session->input && session->request->command->takes_two_paths)
         note(session->request, "%s: %s", input_path(session->input), sentence);
     else
         note(session->request, "%s", sentence);

@@ -14,6 +14,7 @@ struct session_options {
     bool quiet;                         /* no progress bar, and no note that tracing has begun */
     bool shows_trust, shows_open_waits; /* the command does, so they need no notes */
     const char *path;                   /* instead of the request's first */
+    bool live;                          /* although the request names a trace */
 };
 
 struct session;

@@ -103,6 +103,10 @@ static void take_over_leader(struct engine *engine, struct thread *heir, int32_t
         give_tid(engine, leader, heir_tid);
     } else if (leader) {
         /* Only a wakeup of the heir under its new id can have made it look like a waiter. */
+        if (leader->marks.waking_ns != WAIT_NO_MARK) {
+            heir->marks.waking_ns = leader->marks.waking_ns;
+            heir->wakeup = leader->wakeup;
+        }
         leader->state = THREAD_UNKNOWN;
         end_life(engine, leader);
     }
@@ -177,12 +181,18 @@ static void on_exec(struct engine *engine, const struct event *event)
 
 static void on_boost(struct thread *thread, const struct event *event)
 {
-    if (thread->unboosted_prio == PRIO_UNKNOWN && event->boost.new_prio < event->boost.old_prio)
-        thread->unboosted_prio = event->boost.old_prio;
-    else if (event->boost.new_prio >= thread->unboosted_prio)
+    bool boosted = thread->unboosted_prio != PRIO_UNKNOWN;
+    if (event->boost.new_prio < event->boost.old_prio) {
+        thread->donor_tid = event->boost.donor_tid;
+        thread->boost_end_ns = TIME_MAX;
+        if (!boosted) {
+            thread->unboosted_prio = event->boost.old_prio;
+            thread->boost_start_ns = event->time_ns;
+        }
+    } else if (boosted && event->boost.new_prio >= thread->unboosted_prio) {
         thread->unboosted_prio = PRIO_UNKNOWN;
-    thread->donor_tid =
-        thread->unboosted_prio == PRIO_UNKNOWN ? ID_UNKNOWN : event->boost.donor_tid;
+        thread->boost_end_ns = event->time_ns;
+    }
     thread->id.prio = event->boost.new_prio;
 }
 

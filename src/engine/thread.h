@@ -54,10 +54,11 @@ struct thread {
 
     uint64_t serial; /* unique among all lives, from 1, in order of first mention */
     int32_t parent_tid;
-    int16_t unboosted_prio;          /* PRIO_UNKNOWN unless it has inherited a priority */
-    int32_t donor_tid;               /* from whom, if known */
-    struct thread_settings settings; /* policy is POLICY_UNKNOWN until described */
-    struct cgroup *cgroup;           /* these three are NULL when unknown */
+    int16_t unboosted_prio;               /* PRIO_UNKNOWN unless it has inherited a priority */
+    int32_t donor_tid;                    /* from whom it last did, if known */
+    int64_t boost_start_ns, boost_end_ns; /* when it last did; both 0 if it never has */
+    struct thread_settings settings;      /* policy is POLICY_UNKNOWN until described */
+    struct cgroup *cgroup;                /* these three are NULL when unknown */
     struct affinity *affinity;
     char *process_name; /* only on a leader: see engine_process_name() */
     unsigned holders;

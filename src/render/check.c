@@ -141,18 +141,16 @@ static void put_table(struct out *out, const struct check_result *result, bool e
                 MAX(width, name_width(victim_words(&result->findings[i].judgement.victim).text));
     out_printf(out, "\n%-*s %7s %7s %7s %7s %9s  MAIN CAUSE\n", width, "THREAD[TID]", "WAITS",
                "p50", "p99", "MAX", "TOTAL ms");
-    uint64_t hidden = 0, hidden_background = 0;
+    uint64_t hidden = 0;
     verdicts = 0;
     for (size_t i = 0; i < result->finding_count; i++) {
         bool shown = is_shown(result, i, every_thread, &verdicts);
         if (shown)
             put_finding(out, &result->findings[i], width);
         hidden += !shown;
-        hidden_background += !shown && result->findings[i].background;
     }
     if (hidden)
-        out_printf(out, "Hidden: %s more, %s of them CPU-bound or the kernel's (--all-threads). ",
-                   count_words(hidden).text, count_words(hidden_background).text);
+        out_printf(out, "Hidden: %s more (--all-threads). ", count_words(hidden).text);
     out_printf(out, "%s other%s waited little.", count_words(result->untroubled_threads).text,
                result->untroubled_threads == 1 ? "" : "s");
     if (result->facts->recorder_pid != ID_UNKNOWN)

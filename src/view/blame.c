@@ -7,7 +7,7 @@
 struct suspect_slot {
     struct blame_row *row;
     uint64_t key;
-    int64_t unbooked_runtime_ns;
+    int64_t unbooked_runtime_ns, longest_slice_ns;
     bool is_victim;
 };
 
@@ -80,6 +80,7 @@ static inline struct blame_row *row_of_thread(struct blame_view *view, const str
     }
     slot->row->runtime_ns = add_ns(slot->row->runtime_ns, slot->unbooked_runtime_ns);
     slot->unbooked_runtime_ns = 0;
+    slot->row->longest_ns = MAX(slot->row->longest_ns, slot->longest_slice_ns);
     return slot->row;
 }
 
@@ -102,8 +103,10 @@ static void on_charge(void *self, const struct segment *segment, int64_t waits, 
     row->slow_ns = add_times(row->slow_ns, segment->length_ns, slow_waits);
     if (unlikely(segment->inferred))
         row->inferred_ns = add_times(row->inferred_ns, segment->length_ns, waits);
-    if (unlikely(segment->length_ns > row->longest_ns) && !segment->folded) {
-        row->longest_ns = segment->length_ns;
+    if (unlikely(segment->length_ns > row->longest_charge_ns) && !segment->folded) {
+        row->longest_charge_ns = segment->length_ns;
+        if (!segment->culprit)
+            row->longest_ns = segment->length_ns;
         row->task.prio = segment->prio;
         row->policy =
             (int8_t)(segment->culprit ? segment->culprit->settings.policy : POLICY_UNKNOWN);
@@ -128,8 +131,9 @@ static void on_slice_end(void *self, const struct slice *slice)
 {
     struct blame_view *view = self;
     struct suspect_slot *slot = thread_slot(slice->thread, view->slot);
-    slot->unbooked_runtime_ns =
-        add_ns(slot->unbooked_runtime_ns, engine_slice_in_window_ns(view->engine, slice));
+    int64_t length_ns = engine_slice_in_window_ns(view->engine, slice);
+    slot->unbooked_runtime_ns = add_ns(slot->unbooked_runtime_ns, length_ns);
+    slot->longest_slice_ns = MAX(slot->longest_slice_ns, length_ns);
 }
 
 static void on_thread_end(void *self, struct thread *thread)

@@ -19,7 +19,8 @@ struct blame_row {
     const char *name;   /* of the process or the handler; may be NULL */
     uint64_t threads, order;
     int64_t ns, slow_ns, inferred_ns;
-    int64_t longest_ns; /* of one stretch */
+    int64_t longest_ns;        /* a task's longest slice; for other causes, the longest stretch */
+    int64_t longest_charge_ns; /* the priority and policy are those of this one */
     int64_t runtime_ns;
 };
 

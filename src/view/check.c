@@ -239,6 +239,7 @@ static void settle_candidates(struct check_view *view)
         else if (!finding.slow_count)
             continue;
         enum verdict verdict = finding.judgement.verdict;
+        finding.background |= verdict == VERDICT_UNKNOWN;
         finding.background &=
             !finding.starved && verdict != VERDICT_QUOTA && verdict != VERDICT_PINNED;
         *ARRAY_PUSH(view->findings) = finding;

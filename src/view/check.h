@@ -12,7 +12,7 @@ struct finding {
     int64_t total_ns, max_ns, p50_ns, p99_ns, runtime_ns;
     int64_t open_ns; /* or TIME_UNKNOWN */
     bool starved;
-    bool background; /* it is CPU-bound or the kernel's own, and so rarely the complaint */
+    bool background; /* CPU-bound, the kernel's own, or unexplained: it ranks last */
 };
 
 /* Who used up a cgroup's quota. */

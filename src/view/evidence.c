@@ -61,6 +61,8 @@ struct reading {
     const struct thread *victim;
     int32_t recorder_pid;
     int64_t task_ns, own_cpu_idle_ns;
+    const struct thread *last_culprit;
+    int64_t held_ns; /* by it, in one go but for interrupts */
 };
 
 static inline void add_task(struct reading *reading, const struct segment *segment)
@@ -68,7 +70,9 @@ static inline void add_task(struct reading *reading, const struct segment *segme
     struct evidence *evidence = reading->evidence;
     struct thread *culprit = segment->culprit;
     int64_t length_ns = segment->length_ns;
-    struct suspect news = {culprit->serial, culprit, length_ns, 0, length_ns, segment->prio};
+    reading->held_ns = length_ns + (culprit == reading->last_culprit ? reading->held_ns : 0);
+    reading->last_culprit = culprit;
+    struct suspect news = {culprit->serial, culprit, length_ns, 0, reading->held_ns, segment->prio};
     reading->task_ns += length_ns;
     suspect(&evidence->threads, &news);
     if (unlikely(culprit->id.pid == reading->recorder_pid && culprit->id.pid != ID_UNKNOWN))
@@ -146,7 +150,9 @@ static void add_surroundings(const struct reading *reading, struct surroundings 
 void evidence_add(struct evidence *evidence, struct engine *engine, const struct wait *wait,
                   int64_t waited_ns)
 {
-    struct reading reading = {evidence, wait->thread, engine_facts(engine)->recorder_pid, 0, 0};
+    struct reading reading = {.evidence = evidence,
+                              .victim = wait->thread,
+                              .recorder_pid = engine_facts(engine)->recorder_pid};
     evidence->total_ns = add_ns(evidence->total_ns, wait->delay_ns);
     if (waited_ns == TIME_UNKNOWN)
         causes_walk(engine, wait, add_segment, &reading);

@@ -175,6 +175,7 @@ static void describe_culprit(struct judgement *judgement, const struct evidence 
         return;
     judgement->culprit = party_of(culprit->thread, strings);
     judgement->culprit.id.prio = culprit->prio;
+    judgement->culprit.boosted = culprit->thread->boost_end_ns > 0;
     judgement->culprit_ns = culprit->ns;
     judgement->culprit_longest_ns = evidence->sampled ? TIME_UNKNOWN : culprit->longest_ns;
     if (judgement->verdict == VERDICT_OWN_THREADS)

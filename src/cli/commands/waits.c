@@ -51,9 +51,12 @@ static bool list_in_kernel(struct request *request, bool verbose, enum wait_layo
                            int64_t longer_than_ns, struct error *error)
 {
     longer_than_ns = MAX(longer_than_ns, 0);
-    struct count_probe *probe = counting_open(
-        request, (struct count_options){.slower_than_ns = longer_than_ns, .verbose = verbose},
-        error);
+    struct count_probe *probe =
+        counting_open(request,
+                      (struct count_options){.slower_than_ns = longer_than_ns,
+                                             .wants_waker = request->format != FORMAT_TEXT,
+                                             .verbose = verbose},
+                      error);
     if (!probe)
         return false;
     struct list_run run = {
