@@ -4,8 +4,6 @@
 
 #include "base/file.h"
 
-#define BUFFER_LIMIT (((size_t)16 << 20) / BLOCK_SIZE)
-
 size_t home_read(struct home home, uint64_t offset, void *buffer, size_t size)
 {
     return home.input ? input_read_at(home.input, offset, buffer, size)
@@ -27,17 +25,25 @@ static bool place_in_spool(struct blocks *blocks, struct block *block, struct er
     return true;
 }
 
+struct block *block_in_memory(struct blocks *blocks)
+{
+    if (!blocks->spare_buffers.count) {
+        blocks->buffer_count++;
+        *ARRAY_PUSH(blocks->spare_buffers) = xmalloc(BLOCK_SIZE);
+    }
+    struct block *block = xmalloc(sizeof *block);
+    *block = (struct block){blocks->spare_buffers.items[--blocks->spare_buffers.count], .users = 1};
+    return block;
+}
+
 struct block *block_new(struct blocks *blocks, const struct home *home, uint64_t offset,
                         struct error *error)
 {
+    if (blocks_have_memory(blocks))
+        return block_in_memory(blocks);
     struct block *block = xcalloc(1, sizeof *block);
     block->users = 1;
-    if (blocks->spare_buffers.count) {
-        block->bytes = blocks->spare_buffers.items[--blocks->spare_buffers.count];
-    } else if (blocks->buffer_count < BUFFER_LIMIT) {
-        blocks->buffer_count++;
-        block->bytes = xmalloc(BLOCK_SIZE);
-    } else if (home) {
+    if (home) {
         block->home = *home;
         block->offset = offset;
     } else if (!place_in_spool(blocks, block, error)) {

@@ -2,7 +2,7 @@
 
 /*
  * Holds records from when they are scanned until their turn comes. While few are waiting they stay
- * in the buffer that they were read into. The rest are read again from their file or, if they came
+ * in memory, as they are or decoded. The rest are read again from their file or, if they came
  * from a pipe or a decompressor, from a temporary one.
  */
 
@@ -10,6 +10,7 @@
 #include "source/input.h"
 
 #define BLOCK_SIZE ((size_t)256 << 10)
+#define BLOCKS_IN_MEMORY 64
 
 /* A file that can be read at any offset: `input`, or `fd` if that is NULL. */
 struct home {
@@ -37,6 +38,13 @@ struct blocks {
     ARRAY(uint64_t) spare_offsets;
 };
 
+static inline bool blocks_have_memory(const struct blocks *blocks)
+{
+    return blocks->buffer_count - blocks->spare_buffers.count < BLOCKS_IN_MEMORY;
+}
+
+/* One in memory, even if that is over the budget. */
+struct block *block_in_memory(struct blocks *blocks);
 /* For the bytes from `offset` in `home`, which is NULL if they cannot be read again. */
 struct block *block_new(struct blocks *blocks, const struct home *home, uint64_t offset,
                         struct error *error);

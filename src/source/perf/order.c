@@ -29,19 +29,36 @@ void order_add_run(struct order *order, struct block *block, size_t begin, size_
     add(order, run, time_ns);
 }
 
+void order_add_decoded(struct order *order, struct block *block, const union decoded *begin,
+                       const union decoded *end)
+{
+    if (begin == end)
+        return;
+    block->users++;
+    add(order, (struct run){.next = begin, .last = end - 1, .block = block}, begin->event.time_ns);
+}
+
 void order_add_event(struct order *order, struct event event)
 {
-    struct event *kept = xmalloc(sizeof *kept);
-    *kept = event;
-    add(order, (struct run){.made_up = kept}, event.time_ns);
+    union decoded *kept = xmalloc(sizeof *kept);
+    kept->event = event;
+    add(order, (struct run){.next = kept, .last = kept, .buffer = kept}, event.time_ns);
 }
 
 static void run_free(struct order *order, struct run *run)
 {
+    for (; run->next && run->next <= run->last; run->next++)
+        if (run->next->event.type == DECODED_COPY)
+            free(run->next->copy.record);
     block_release(&order->blocks, run->block);
-    free(run->made_up);
     free(run->buffer);
     free(run);
+}
+
+void order_drop_first(struct order *order)
+{
+    run_free(order, order->merging.heads.items->run);
+    merge_drop_first(&order->merging);
 }
 
 void order_free(struct order *order)
@@ -85,24 +102,16 @@ static bool have(struct order *order, struct run *run, size_t needed)
 static int64_t look_at(const struct order *order, struct run *run)
 {
     run->attr = NULL;
-    switch (record_type(run->at)) {
-    case RECORD_SAMPLE:
+    uint32_t type = record_type(run->at);
+    if (type == RECORD_SAMPLE) {
         run->attr = sample_attr(order->attrs, run->at, record_size(run->at));
         if (!run->attr || !run->attr->tracepoint)
             return TIME_UNKNOWN;
         return (int64_t)load_u64(run->at + run->attr->time_at);
-    case RECORD_MMAP:
-    case RECORD_MMAP2:
-        if (!order->wants_mappings)
-            return TIME_UNKNOWN;
-        break;
-    case RECORD_COMM:
-    case RECORD_EXIT:
-    case RECORD_FORK:
-        break;
-    default:
-        return TIME_UNKNOWN;
     }
+    bool is_mapping = type == RECORD_MMAP || type == RECORD_MMAP2;
+    if (!record_is_about_task(run->at) && !(is_mapping && order->wants_mappings))
+        return TIME_UNKNOWN;
     /* One without a time keeps its place in the run. */
     return MAX(record_trailer(order->attrs, run->at).time_ns, order->merging.heads.items->time_ns);
 }
@@ -121,8 +130,7 @@ void order_seek(struct order *order, struct run *run)
         }
         run->at += size;
     }
-    run_free(order, run);
-    merge_drop_first(&order->merging);
+    order_drop_first(order);
 }
 
 const struct merge_head *order_admit(struct order *order)
@@ -137,7 +145,7 @@ const struct merge_head *order_admit(struct order *order)
         struct run *run = next->run;
         merge_add(&order->merging, *next);
         merge_drop_first(&order->waiting);
-        if (!run->made_up)
+        if (!run->next)
             order_seek(order, run);
     }
 }

@@ -5,9 +5,9 @@
 
 #include "source/format.h"
 #include "source/open_symbols.h"
+#include "source/perf/samples.h"
 #include "source/perf/scan.h"
 #include "source/perf/tasks.h"
-#include "source/tracepoint/decode.h"
 #include "symbols/regular_file.h"
 
 #define MAGIC_SIZE 8
@@ -35,95 +35,87 @@ static bool perf_recognises(const uint8_t *head, size_t size)
            has_magic(head, size, "PERFFILE");
 }
 
-/* The sample's header adds the process of whoever was running, and its stack. */
-static inline void add_sample_context(struct perf_source *perf, const struct attr *attr,
-                                      const uint8_t *sample, const struct sample_parts *parts,
-                                      int32_t current, struct event *event)
+/* Holds an event to the order of time. A sample that comes too late for that leaves a gap. */
+static inline void place(struct perf_source *perf, struct event *event)
 {
-    int32_t pid = ID_UNKNOWN, tid = ID_UNKNOWN;
-    if (likely(attr->tid_at)) {
-        pid = (int32_t)load_u32(sample + attr->tid_at);
-        tid = (int32_t)load_u32(sample + attr->tid_at + 4);
-    }
-    int32_t host_pid = tid == current && pid >= 0 ? pid : ID_UNKNOWN;
-    if (unlikely(perf->tasks.in_namespace)) {
-        perf_tasks_pair(&perf->tasks, tid, current);
-        host_pid = ID_UNKNOWN;
-    }
-    if (event->type == EVENT_SWITCH)
-        event->switched.prev_pid = host_pid;
-    else if (event->type <= EVENT_WAKEUP_NEW)
-        event->wake.current_pid = host_pid;
-    if (unlikely(parts->chain_depth && perf->header.symbols) && event_stack(event))
-        *event_stack(event) = perf_tasks_stack(&perf->tasks, pid, parts);
-}
-
-static inline bool decode_sample(struct perf_source *perf, const struct attr *attr,
-                                 const uint8_t *sample, struct event *event)
-{
-    struct sample_parts parts = {.raw = sample + attr->fixed_size};
-    if (attr->sample_type & (SAMPLE_READ | SAMPLE_CALLCHAIN))
-        parts = sample_parts(attr, sample);
-    ptrdiff_t room = parts.raw ? sample + record_size(sample) - parts.raw - 4 : -1;
-    if (unlikely(room < 0 || load_u32(parts.raw) > (size_t)room))
-        return false;
-    struct payload payload = {attr->tracepoint, parts.raw + 4, load_u32(parts.raw)};
-    if (unlikely(!payload_decode(payload, event)))
-        return false;
-    add_sample_context(perf, attr, sample, &parts, payload_int(payload, FIELD_CURRENT), event);
-    return true;
-}
-
-/* A sample that cannot be used leaves a gap, so that no wait is built on its absence. */
-static inline void take_sample(struct perf_source *perf, const struct run *run, int64_t time_ns,
-                               struct event *event)
-{
-    uint32_t cpu = load_u32(run->at + run->attr->cpu_at);
-    bool late = time_ns < perf->now_ns;
-    if (likely(!late && cpu < CPU_LIMIT && decode_sample(perf, run->attr, run->at, event))) {
-        event->time_ns = perf->now_ns = time_ns;
-        event->cpu = (uint16_t)cpu;
-        return;
-    }
-    *(late ? &perf->late : &perf->survey.unreadable) += 1;
-    perf->now_ns = MAX(perf->now_ns, time_ns);
-    *event = gap_event(cpu < CPU_LIMIT ? cpu : 0, perf->now_ns, perf->now_ns, 1);
-}
-
-static size_t take_other(struct perf_source *perf, struct run *run, int64_t time_ns,
-                         struct event *events)
-{
-    size_t count = 1;
-    if (run->made_up) {
-        events[0] = *run->made_up;
-        order_seek(&perf->order, run);
+    if (likely(event->time_ns >= perf->now_ns)) {
+        perf->now_ns = event->time_ns;
+    } else if (event->type == EVENT_LOST) {
+        *event = gap_event(event->cpu, perf->now_ns, event->lost.until_ns, event->lost.count);
+    } else if (event->type == EVENT_CLOCK) {
+        event->time_ns = perf->now_ns;
     } else {
-        count = perf_tasks_translate(&perf->tasks, run->at, events);
-        order_step(&perf->order, run);
+        perf->late++;
+        *event = gap_event(event->cpu, perf->now_ns, perf->now_ns, 1);
     }
+}
+
+static inline void take_sample(struct perf_source *perf, const struct run *run, struct event *event)
+{
+    struct sample_task task;
+    if (unlikely(!sample_decode(run->attr, run->at, event, &task))) {
+        perf->survey.unreadable++;
+    } else {
+        if (perf->tasks.in_namespace) {
+            perf_tasks_pair(&perf->tasks, task.tid, task.host_tid);
+            event_set_current_pid(event, ID_UNKNOWN);
+        }
+        if (perf->header.symbols && (run->attr->sample_type & SAMPLE_CALLCHAIN) &&
+            event_stack(event)) {
+            struct sample_parts parts = sample_parts(run->attr, run->at);
+            *event_stack(event) = perf_tasks_stack(&perf->tasks, task.pid, &parts);
+        }
+    }
+    place(perf, event);
+}
+
+static size_t take_task_record(struct perf_source *perf, const uint8_t *record, int64_t time_ns,
+                               struct event *events)
+{
+    size_t count = perf_tasks_translate(&perf->tasks, record, events);
     /* perf follows forks for longer than it samples, and only the samples make the trace's span. */
     if (count && events[0].type < EVENT_FIRST_DESCRIPTION)
         perf->now_ns = MAX(perf->now_ns, MIN(time_ns, perf->survey.newest_ns));
     for (size_t i = 0; i < count; i++)
         events[i].time_ns = perf->now_ns;
-    if (count && events[0].type == EVENT_LOST)
-        events[0].lost.until_ns = MAX(events[0].lost.until_ns, perf->now_ns);
     return count;
+}
+
+/* Takes the first run's decoded records for as long as it stays first. */
+static inline struct event *take_decoded(struct perf_source *perf, struct run *run,
+                                         struct event *event, const struct event *last_event)
+{
+    int64_t lead_ends_ns = order_lead_ends_ns(&perf->order);
+    const union decoded *next = run->next, *last = run->last;
+    do {
+        if (unlikely(next->event.type == DECODED_COPY)) {
+            event += take_task_record(perf, next->copy.record, next->copy.time_ns, event);
+            free(next->copy.record);
+        } else {
+            *event = next->event;
+            place(perf, event++);
+        }
+        next++;
+    } while (next <= last && event <= last_event && next->event.time_ns < lead_ends_ns);
+    order_skip_to(&perf->order, run, next);
+    return event;
 }
 
 static size_t merge_records(struct perf_source *perf, struct event *batch)
 {
-    struct event *event = batch;
-    const struct merge_head *first;
-    while (event <= batch + EVENT_BATCH - MOST_EVENTS_PER_RECORD &&
-           (first = order_first(&perf->order))) {
+    struct event *event = batch, *last_event = batch + EVENT_BATCH - MOST_EVENTS_PER_RECORD;
+    for (const struct merge_head *first;
+         event <= last_event && (first = order_first(&perf->order));) {
         struct run *run = first->run;
-        if (likely(run->attr)) {
-            take_sample(perf, run, first->time_ns, event++);
-            order_step(&perf->order, run);
-        } else {
-            event += take_other(perf, run, first->time_ns, event);
+        if (run->next) {
+            event = take_decoded(perf, run, event, last_event);
+            continue;
         }
+        if (likely(run->attr))
+            take_sample(perf, run, event++);
+        else
+            event += take_task_record(perf, run->at, first->time_ns, event);
+        order_step(&perf->order, run);
     }
     return (size_t)(event - batch);
 }
@@ -177,8 +169,8 @@ static void perf_close(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
     scan_free(perf->scan);
+    survey_free(&perf->survey);
     order_free(&perf->order);
-    free(perf->survey.rounds.items);
     perf_tasks_free(&perf->tasks);
     symbols_free(perf->header.symbols);
     perf_header_free(&perf->header);
@@ -247,6 +239,8 @@ static bool read_preamble(struct perf_source *perf, struct error *error)
     if (perf->survey.oldest_ns)
         order_add_event(&perf->order, clock_event(perf->survey.oldest_ns));
     perf->tasks.in_namespace = perf->survey.other_ids > perf->survey.same_ids;
+    perf->survey.may_decode =
+        !perf->tasks.in_namespace && !perf->header.symbols && !perf->survey.backward;
     if (perf->tasks.in_namespace)
         facts_note(&perf->source.facts,
                    "it was recorded inside a pid namespace: thread ids are the host's, and "

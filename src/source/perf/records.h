@@ -51,6 +51,12 @@ static inline size_t record_size(const uint8_t *record)
     return load_u16(record + 6);
 }
 
+static inline bool record_is_about_task(const uint8_t *record)
+{
+    uint32_t type = record_type(record);
+    return type == RECORD_COMM || type == RECORD_EXIT || type == RECORD_FORK;
+}
+
 enum sample_field {
     SAMPLE_IP = 0x1,
     SAMPLE_TID = 0x2,

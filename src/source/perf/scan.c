@@ -16,8 +16,8 @@
 
 /* A stream of records on its way through blocks. */
 struct lane {
-    struct block *block;
-    uint8_t *buffer; /* the block's own, or `scratch` */
+    struct block *block; /* NULL if its records are decoded at once */
+    uint8_t *buffer;     /* the block's own, or `scratch` */
     uint8_t *scratch;
     size_t scanned, filled;
 };
@@ -92,20 +92,20 @@ static bool records_run_backward(const struct attrs *attrs)
 /* Moves on to a new block when this one is full, taking along the start of its last record. */
 static bool make_room(struct scan *scan, struct lane *lane, struct error *error)
 {
-    if (lane->block && BLOCK_SIZE - lane->filled >= LEAST_ROOM)
+    if (lane->buffer && BLOCK_SIZE - lane->filled >= LEAST_ROOM)
         return true;
     size_t rest = lane->filled - lane->scanned;
     bool rereadable = lane == &scan->plain && scan->seekable &&
                       scan->file_count <= OPEN_FILE_LIMIT &&
                       !records_run_backward(&scan->survey->header->attrs);
     struct blocks *blocks = &scan->survey->order->blocks;
-    struct block *block =
-        block_new(blocks, rereadable ? &scan->home : NULL, scan->offset - rest, error);
-    if (!block)
+    struct block *block = NULL;
+    if (!(scan->survey->may_decode && blocks_have_memory(blocks)) &&
+        !(block = block_new(blocks, rereadable ? &scan->home : NULL, scan->offset - rest, error)))
         return false;
-    if (!block->bytes && !lane->scratch)
+    if (!lane->scratch)
         lane->scratch = xmalloc(BLOCK_SIZE);
-    uint8_t *buffer = block->bytes ? block->bytes : lane->scratch;
+    uint8_t *buffer = block && block->bytes ? block->bytes : lane->scratch;
     if (rest)
         memmove(buffer, lane->buffer + lane->scanned, rest);
     block_release(blocks, lane->block);
@@ -203,9 +203,11 @@ static bool scan_lane(struct scan *scan, struct lane *lane, struct error *error)
             continue;
         }
         scan->survey->backward = records_run_backward(&scan->survey->header->attrs);
-        size_t stop =
-            survey_records(scan->survey, lane->block, lane->buffer, lane->scanned, lane->filled);
-        has_runs |= stop > lane->scanned;
+        size_t stop = lane->block ? survey_records(scan->survey, lane->block, lane->buffer,
+                                                   lane->scanned, lane->filled)
+                                  : survey_decode_records(scan->survey, lane->buffer, lane->scanned,
+                                                          lane->filled);
+        has_runs |= lane->block && stop > lane->scanned;
         lane->scanned = stop;
         const uint8_t *record = lane->buffer + stop;
         if (lane->filled - stop < RECORD_HEADER_SIZE || record_size(record) > lane->filled - stop)

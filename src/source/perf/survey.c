@@ -1,6 +1,6 @@
 #include "source/perf/survey.h"
 
-#include "source/tracepoint/decode.h"
+#include "source/perf/samples.h"
 
 /*
  * perf promises that no record is more than one round late, but a CPU that stalls between stamping
@@ -13,6 +13,7 @@
 #define ROUND_SPACING (UINT64_C(64) << 10)
 #define ROUND_LIMIT 1024
 #define ID_VOTES 64
+#define DECODED_PER_BLOCK (BLOCK_SIZE / sizeof(union decoded))
 
 static void count_id_vote(struct survey *survey, const struct attr *attr, const uint8_t *sample)
 {
@@ -30,21 +31,19 @@ static void count_id_vote(struct survey *survey, const struct attr *attr, const 
 }
 
 /* Its time; 0 if it has none. */
-static inline int64_t look_at_sample(struct survey *survey, const struct attrs *attrs,
-                                     const uint8_t *sample, size_t size)
+static inline int64_t look_at_sample(struct survey *survey, const struct attr *attr,
+                                     const uint8_t *sample)
 {
-    const struct attr *attr = sample_attr(attrs, sample, size);
     if (unlikely(!attr || !attr->time_at)) {
         survey->unreadable += !attr;
         return 0;
     }
-    uint64_t time_ns = load_u64(sample + attr->time_at);
+    int64_t time_ns = (int64_t)load_u64(sample + attr->time_at);
     uint32_t cpu = attr->cpu_at ? load_u32(sample + attr->cpu_at) : CPU_LIMIT;
     if (likely(cpu < CPU_LIMIT))
-        survey->cpu_newest_ns[cpu] = (int64_t)time_ns;
-    if (unlikely(survey->same_ids + survey->other_ids < ID_VOTES) && attr->is_tracepoint)
-        count_id_vote(survey, attr, sample);
-    return (int64_t)time_ns;
+        survey->cpu_newest_ns[cpu] = time_ns;
+    survey->newest_ns = MAX(survey->newest_ns, time_ns);
+    return time_ns;
 }
 
 static void add_gap(struct survey *survey, unsigned cpu, int64_t from_ns, int64_t until_ns,
@@ -119,17 +118,19 @@ size_t survey_records(struct survey *survey, struct block *block, uint8_t *buffe
     if (survey->backward)
         end = reverse_records(survey, buffer, begin, end);
     const struct attrs attrs = survey->header->attrs;
-    int64_t previous_ns = survey->previous_ns, run_ns = previous_ns, newest_ns = survey->newest_ns;
+    int64_t previous_ns = survey->previous_ns, run_ns = previous_ns;
     size_t at = begin, run_begin = begin;
     for (size_t size; (size = whole_size(buffer + at, end - at)); at += size) {
         int64_t time_ns;
         if (likely(record_type(buffer + at) == RECORD_SAMPLE)) {
-            time_ns = look_at_sample(survey, &attrs, buffer + at, size);
-            newest_ns = MAX(newest_ns, time_ns);
+            const struct attr *attr = sample_attr(&attrs, buffer + at, size);
+            time_ns = look_at_sample(survey, attr, buffer + at);
+            if (unlikely(survey->same_ids + survey->other_ids < ID_VOTES) && attr &&
+                attr->is_tracepoint)
+                count_id_vote(survey, attr, buffer + at);
             if (unlikely(time_ns < survey->oldest_ns || !survey->oldest_ns) && time_ns)
                 survey->oldest_ns = time_ns;
         } else {
-            survey->newest_ns = newest_ns;
             time_ns = look_at_other(survey, buffer + at);
         }
         if (unlikely(time_ns < previous_ns || at == begin)) {
@@ -143,7 +144,65 @@ size_t survey_records(struct survey *survey, struct block *block, uint8_t *buffe
     }
     order_add_run(survey->order, block, run_begin, at, run_ns);
     survey->previous_ns = previous_ns;
-    survey->newest_ns = newest_ns;
+    survey->bytes += at - begin;
+    return at;
+}
+
+/* False if the record is of no use. */
+static inline bool decode_record(struct survey *survey, const struct attrs *attrs,
+                                 const uint8_t *record, size_t size, union decoded *decoded)
+{
+    if (likely(record_type(record) == RECORD_SAMPLE)) {
+        const struct attr *attr = sample_attr(attrs, record, size);
+        look_at_sample(survey, attr, record);
+        if (!attr || !attr->tracepoint)
+            return false;
+        struct sample_task task;
+        if (unlikely(!sample_decode(attr, record, &decoded->event, &task)))
+            survey->unreadable++;
+        return true;
+    }
+    int64_t time_ns = look_at_other(survey, record);
+    if (!record_is_about_task(record))
+        return false;
+    decoded->copy.time_ns = time_ns ? time_ns : survey->previous_ns;
+    decoded->copy.type = DECODED_COPY;
+    decoded->copy.record = memcpy(xmalloc(size), record, size);
+    return true;
+}
+
+/* Stops early if the block of decoded records fills. */
+static size_t decode_into_block(struct survey *survey, const uint8_t *buffer, size_t at, size_t end)
+{
+    const struct attrs attrs = survey->header->attrs;
+    struct block *block = survey->decoded_block;
+    union decoded *all = (void *)block->bytes, *run = all + survey->decoded_count, *next = run;
+    for (size_t size; next < all + DECODED_PER_BLOCK && (size = whole_size(buffer + at, end - at));
+         at += size) {
+        if (!decode_record(survey, &attrs, buffer + at, size, next))
+            continue;
+        if (unlikely(next->event.time_ns < survey->previous_ns)) {
+            order_add_decoded(survey->order, block, run, next);
+            run = next;
+        }
+        survey->previous_ns = next++->event.time_ns;
+    }
+    order_add_decoded(survey->order, block, run, next);
+    survey->decoded_count = (size_t)(next - all);
+    return at;
+}
+
+size_t survey_decode_records(struct survey *survey, const uint8_t *buffer, size_t begin, size_t end)
+{
+    size_t at = begin;
+    while (whole_size(buffer + at, end - at)) {
+        if (!survey->decoded_block || survey->decoded_count == DECODED_PER_BLOCK) {
+            block_release(&survey->order->blocks, survey->decoded_block);
+            survey->decoded_block = block_in_memory(&survey->order->blocks);
+            survey->decoded_count = 0;
+        }
+        at = decode_into_block(survey, buffer, at, end);
+    }
     survey->bytes += at - begin;
     return at;
 }
@@ -200,4 +259,10 @@ struct cpu_mask survey_seen_cpus(const struct survey *survey)
         if (survey->cpu_newest_ns[cpu])
             cpu_mask_add(&seen, cpu);
     return seen;
+}
+
+void survey_free(struct survey *survey)
+{
+    block_release(&survey->order->blocks, survey->decoded_block);
+    free(survey->rounds.items);
 }

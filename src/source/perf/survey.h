@@ -25,6 +25,10 @@ struct survey {
     ARRAY(struct round) rounds;        /* those that the horizon has not passed */
     int64_t last_round_ns, settled_ns; /* newest times at the last two rounds' ends */
     uint64_t lost_in_gaps, lost_in_all, unreadable;
+    /* Set once samples mean the same whatever came before them, so that one walk will do. */
+    bool may_decode;
+    struct block *decoded_block;
+    size_t decoded_count;
     bool backward; /* each buffer has its newest record first */
     /* How often a sample's header and its payload agreed on who was running. */
     unsigned same_ids, other_ids;
@@ -36,7 +40,12 @@ struct survey {
  */
 size_t survey_records(struct survey *survey, struct block *block, uint8_t *buffer, size_t begin,
                       size_t end);
+/* The same, but it decodes them, so `buffer` need not be kept. */
+size_t survey_decode_records(struct survey *survey, const uint8_t *buffer, size_t begin,
+                             size_t end);
 void survey_round_ended(struct survey *survey);
 /* Lets everything be merged. If the data was `cut`, the CPUs' last records may be missing. */
 void survey_finish(struct survey *survey, bool cut);
 struct cpu_mask survey_seen_cpus(const struct survey *survey);
+/* Before the order is freed. */
+void survey_free(struct survey *survey);
