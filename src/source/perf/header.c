@@ -232,8 +232,7 @@ static bool check_usable(const struct attrs *attrs, const struct attr *attr, con
     return true;
 }
 
-static void find_recorded_cpus(struct perf_header *header, const struct attr *attr,
-                               const struct cpu_mask *seen_cpus)
+static void find_recorded_cpus(struct perf_header *header, const struct attr *attr)
 {
     struct trace_facts *facts = header->facts;
     /* An event has one id for each CPU that it was opened on. One that follows a task has none. */
@@ -241,8 +240,6 @@ static void find_recorded_cpus(struct perf_header *header, const struct attr *at
         (facts->some_tasks_missing && !attr->cpus.count))
         return;
     facts->some_cpus_missing = true;
-    if (!attr->cpus.count)
-        facts->recorded_cpus = *seen_cpus;
     for (size_t i = 0; i < attr->cpus.count; i++)
         cpu_mask_add(&facts->recorded_cpus, attr->cpus.items[i]);
 }
@@ -257,8 +254,7 @@ static const char *clock_name(const struct attrs *attrs)
     return name ? name : "";
 }
 
-bool perf_header_finish(struct perf_header *header, const struct cpu_mask *seen_cpus,
-                        struct error *error)
+bool perf_header_finish(struct perf_header *header, struct error *error)
 {
     if (!check_formats_exist(header, error))
         return false;
@@ -284,7 +280,7 @@ bool perf_header_finish(struct perf_header *header, const struct cpu_mask *seen_
         facts->some_tasks_missing = header->has_thread_map
                                         ? header->thread_map_names_tasks
                                         : attr->starts_at_exec || header->command_names_tasks;
-        find_recorded_cpus(header, attr, seen_cpus);
+        find_recorded_cpus(header, attr);
     }
     idmap_free(&taken, NULL);
     snprintf(facts->clock, sizeof facts->clock, "%s", clock_name(&header->attrs));

@@ -32,6 +32,5 @@ bool perf_header_take_record(struct perf_header *header, const uint8_t *record,
 bool perf_header_take_formats(struct perf_header *header, struct cursor *cursor,
                               struct error *error);
 /* Once samples have begun: ties events to their formats, and says what was not recorded. */
-bool perf_header_finish(struct perf_header *header, const struct cpu_mask *seen_cpus,
-                        struct error *error);
+bool perf_header_finish(struct perf_header *header, struct error *error);
 void perf_header_free(struct perf_header *header);

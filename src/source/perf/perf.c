@@ -226,25 +226,33 @@ static bool start_folder(struct perf_source *perf, const char *folder, struct er
     return perf->folder_input && start_scan(perf, perf->folder_input, folder, error);
 }
 
-/* Scans until the first records can be merged: by then the recording has described itself. */
-static bool read_preamble(struct perf_source *perf, struct error *error)
+/* By its first samples, a recording has described itself. */
+static bool read_description(struct perf_source *perf, struct error *error)
 {
-    while (!perf->order.horizon_ns)
+    struct survey *survey = &perf->survey;
+    while (!perf->order.horizon_ns && !(perf->header.has_formats && survey_knows_ids(survey)))
         if (!scan_ahead(perf, error))
             return false;
-    struct cpu_mask seen_cpus = survey_seen_cpus(&perf->survey);
-    if (!perf_header_finish(&perf->header, &seen_cpus, error))
-        return false;
-    perf->now_ns = perf->survey.oldest_ns;
-    if (perf->survey.oldest_ns)
-        order_add_event(&perf->order, clock_event(perf->survey.oldest_ns));
-    perf->tasks.in_namespace = perf->survey.other_ids > perf->survey.same_ids;
-    perf->survey.may_decode =
-        !perf->tasks.in_namespace && !perf->header.symbols && !perf->survey.backward;
+    perf->tasks.in_namespace = survey->other_ids > survey->same_ids;
     if (perf->tasks.in_namespace)
         facts_note(&perf->source.facts,
                    "it was recorded inside a pid namespace: thread ids are the host's, and "
                    "process ids are not known");
+    survey->may_decode = !perf->tasks.in_namespace && !perf->header.symbols && !survey->backward;
+    return perf_header_finish(&perf->header, error);
+}
+
+/* The trace's start is known only once every CPU has had its turn. */
+static bool find_start(struct perf_source *perf, struct error *error)
+{
+    while (!perf->order.horizon_ns)
+        if (!scan_ahead(perf, error))
+            return false;
+    if (perf->source.facts.some_cpus_missing)
+        survey_add_seen_cpus(&perf->survey, &perf->source.facts.recorded_cpus);
+    perf->now_ns = perf->survey.oldest_ns;
+    if (perf->now_ns)
+        order_add_event(&perf->order, clock_event(perf->now_ns));
     return true;
 }
 
@@ -268,7 +276,7 @@ static struct source *perf_open(struct input *input, const struct read_options *
               (perf->header.symbols = open_symbols(&source->facts, options, error));
     ok = ok && (input_is_directory(input) ? start_folder(perf, input_path(input), error)
                                           : start_scan(perf, input, NULL, error));
-    if (ok && read_preamble(perf, error))
+    if (ok && read_description(perf, error) && find_start(perf, error))
         return source;
     perf_close(source);
     return NULL;

@@ -13,7 +13,13 @@
 #define ROUND_SPACING (UINT64_C(64) << 10)
 #define ROUND_LIMIT 1024
 #define ID_VOTES 64
+#define PREFETCH_DISTANCE 512
 #define DECODED_PER_BLOCK (BLOCK_SIZE / sizeof(union decoded))
+
+bool survey_knows_ids(const struct survey *survey)
+{
+    return survey->same_ids + survey->other_ids >= ID_VOTES;
+}
 
 static void count_id_vote(struct survey *survey, const struct attr *attr, const uint8_t *sample)
 {
@@ -43,6 +49,9 @@ static inline int64_t look_at_sample(struct survey *survey, const struct attr *a
     if (likely(cpu < CPU_LIMIT))
         survey->cpu_newest_ns[cpu] = time_ns;
     survey->newest_ns = MAX(survey->newest_ns, time_ns);
+    /* Less one, so that 0, which stands for none, is the latest of all. */
+    if (unlikely((uint64_t)time_ns - 1 < (uint64_t)survey->oldest_ns - 1))
+        survey->oldest_ns = time_ns;
     return time_ns;
 }
 
@@ -125,11 +134,8 @@ size_t survey_records(struct survey *survey, struct block *block, uint8_t *buffe
         if (likely(record_type(buffer + at) == RECORD_SAMPLE)) {
             const struct attr *attr = sample_attr(&attrs, buffer + at, size);
             time_ns = look_at_sample(survey, attr, buffer + at);
-            if (unlikely(survey->same_ids + survey->other_ids < ID_VOTES) && attr &&
-                attr->is_tracepoint)
+            if (unlikely(!survey_knows_ids(survey)) && attr && attr->is_tracepoint)
                 count_id_vote(survey, attr, buffer + at);
-            if (unlikely(time_ns < survey->oldest_ns || !survey->oldest_ns) && time_ns)
-                survey->oldest_ns = time_ns;
         } else {
             time_ns = look_at_other(survey, buffer + at);
         }
@@ -179,6 +185,8 @@ static size_t decode_into_block(struct survey *survey, const uint8_t *buffer, si
     union decoded *all = (void *)block->bytes, *run = all + survey->decoded_count, *next = run;
     for (size_t size; next < all + DECODED_PER_BLOCK && (size = whole_size(buffer + at, end - at));
          at += size) {
+        __builtin_prefetch(buffer + MIN(at + PREFETCH_DISTANCE, end));
+        __builtin_prefetch(MIN(next, all + DECODED_PER_BLOCK - 16) + 16, 1);
         if (!decode_record(survey, &attrs, buffer + at, size, next))
             continue;
         if (unlikely(next->event.time_ns < survey->previous_ns)) {
@@ -252,13 +260,11 @@ void survey_finish(struct survey *survey, bool cut)
     survey->order->horizon_ns = INT64_MAX;
 }
 
-struct cpu_mask survey_seen_cpus(const struct survey *survey)
+void survey_add_seen_cpus(const struct survey *survey, struct cpu_mask *cpus)
 {
-    struct cpu_mask seen = {0};
     for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++)
         if (survey->cpu_newest_ns[cpu])
-            cpu_mask_add(&seen, cpu);
-    return seen;
+            cpu_mask_add(cpus, cpu);
 }
 
 void survey_free(struct survey *survey)

@@ -46,6 +46,8 @@ size_t survey_decode_records(struct survey *survey, const uint8_t *buffer, size_
 void survey_round_ended(struct survey *survey);
 /* Lets everything be merged. If the data was `cut`, the CPUs' last records may be missing. */
 void survey_finish(struct survey *survey, bool cut);
-struct cpu_mask survey_seen_cpus(const struct survey *survey);
+/* Whether enough samples have been seen to trust `same_ids` and `other_ids`. */
+bool survey_knows_ids(const struct survey *survey);
+void survey_add_seen_cpus(const struct survey *survey, struct cpu_mask *cpus);
 /* Before the order is freed. */
 void survey_free(struct survey *survey);

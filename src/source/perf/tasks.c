@@ -40,11 +40,6 @@ static int32_t id_at(const uint8_t *record, size_t offset)
     return (int32_t)load_u32(record + offset);
 }
 
-static struct event process_event(int32_t tid, int32_t pid, const char *name)
-{
-    return (struct event){.type = EVENT_PROCESS, .tid = tid, .process = {pid, name}};
-}
-
 static size_t translate_comm(struct perf_tasks *tasks, const uint8_t *record, size_t size,
                              struct event *events)
 {
@@ -64,7 +59,8 @@ static size_t translate_comm(struct perf_tasks *tasks, const uint8_t *record, si
     events[0].name.comm = comm_from((const char *)record + AT_NAME, size - AT_NAME);
     if (tasks->in_namespace || pid <= 0)
         return 1;
-    events[1] = process_event(tid, pid, pid == tid ? events[0].name.comm.text : NULL);
+    events[1] = (struct event){.type = EVENT_PROCESS, .tid = tid, .process.pid = pid};
+    events[1].process.name = pid == tid ? events[0].name.comm.text : NULL;
     return 2;
 }
 
@@ -93,7 +89,9 @@ static size_t translate_fork(struct perf_tasks *tasks, const uint8_t *record,
     if (tid <= 0 || pid <= 0)
         return 0;
     if (made_up || parent_tid < 0)
-        *event = process_event(tid, pid, NULL);
+        *event = (struct event){.type = EVENT_PROCESS,
+                                .tid = tid,
+                                .process = {.pid = pid, .parent_tid = MAX(parent_tid, 0)}};
     else
         *event = (struct event){.type = EVENT_FORK,
                                 .cpu = (uint16_t)MAX(trailer->cpu, 0),
