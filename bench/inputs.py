@@ -1,8 +1,11 @@
 """The traces that lines read. Each is made on first use, and kept in the cache folder."""
 
+import platform
+import shlex
 import shutil
 import struct
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -57,20 +60,21 @@ def start_of_text(bench: Bench, path: Path) -> None:
         path.write_bytes(b"".join(text.readlines(SMALL_BYTES)))
 
 
-def guest_recording(name: str, workload: str) -> Maker:
+def guest_recording(recorder: str, workload: str) -> Maker:
     """trace-cmd and Perfetto take over the machine's tracing, so they run in a guest."""
 
     def make(bench: Bench, path: Path) -> None:
-        if peers.chroot() is None:
-            raise Skip("its recorder runs in a guest, from PEERS_DIR: see `make bench-peers`")
-        folder = bench.scratch / "guest"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        shutil.copy(bench.tool("mixed")[0], folder)
-        shutil.copy(PROJECT / "bench" / "record-in-guest", folder)
-        output_of([PROJECT / "tests" / "guest" / "run", "--kernel", "6.12", "--dir", folder, "--",
-                   "./record-in-guest", name, "./mixed", *workload.split()])
-        shutil.move(folder / name, path)
+        if not shutil.which(f"qemu-system-{platform.machine()}"):
+            raise Skip(f"{recorder} records in a guest, which needs QEMU")
+        folder = Path(tempfile.mkdtemp(dir=bench.scratch))
+        for name in [recorder] + ["traced", "traced_probes"] * (recorder == "perfetto"):
+            command = shlex.join(map(str, peers.peer(name)))
+            (folder / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+            (folder / name).chmod(0o755)
+        output_of([PROJECT / "tests" / "guest" / "run", "--kernel", "6.12", "--real-time",
+                   "--write", folder, PROJECT / "bench" / "record-in-guest", recorder, folder,
+                   *bench.tool("mixed", *workload.split())])
+        (folder / "recording").rename(path)
 
     return make
 
@@ -148,13 +152,13 @@ SYSTEM_CALLS = "dd if=/dev/zero of=/dev/null bs=1 count=700000 status=none"
 MAKERS: dict[str, Maker] = {
     "perf.data": perf_recording("", f"-n {SWITCHES}"),
     "tracefs.txt": tracefs_text,
-    "trace.dat": guest_recording("trace.dat", f"-n {SWITCHES}"),
-    "trace.pftrace": guest_recording("trace.pftrace", f"-n {SWITCHES}"),
+    "trace.dat": guest_recording("trace-cmd", f"-n {SWITCHES}"),
+    "trace.pftrace": guest_recording("perfetto", f"-n {SWITCHES}"),
     "trace.swy": own_recording(f"-n {SWITCHES}"),
     "small.perf.data": perf_recording("--synth=no", "-t 10 -n 100"),
     "small.txt": start_of_text,
-    "small.dat": guest_recording("trace.dat", "-t 10 -n 3000"),
-    "small.pftrace": guest_recording("trace.pftrace", "-t 10 -n 1500"),
+    "small.dat": guest_recording("trace-cmd", "-t 10 -n 3000"),
+    "small.pftrace": guest_recording("perfetto", "-t 10 -n 1500"),
     "small.swy": own_recording("-n 12000"),
     "tenfold.perf.data": perf_recording("", f"-n {10 * SWITCHES}"),
     "tenfold.dat": replayed_trace_dat,

@@ -13,6 +13,7 @@ from .process import Command, Skip
 PEERS = {
     "perf": ("linux-perf", ["perf"]),
     "trace-cmd": ("trace-cmd", ["trace-cmd"]),
+    "perfetto": ("perfetto", ["perfetto"]),
     "runqlat": ("libbpf-tools", ["runqlat-libbpf", "runqlat"]),
     "runqslower": ("libbpf-tools", ["runqslower-libbpf", "runqslower"]),
 }
@@ -43,7 +44,7 @@ def on_path(name: str) -> Command | None:
 @cache
 def peer(name: str) -> Command:
     for find in (in_chroot, on_path):
-        for spelling in PEERS[name][1]:
+        for spelling in PEERS[name][1] if name in PEERS else [name]:
             if command := find(spelling):
                 return command
     raise Skip(f"{name} is neither under PEERS_DIR nor on PATH: see `make bench-peers`")
