@@ -3,13 +3,12 @@
 import platform
 import shlex
 import shutil
-import struct
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import peers
+from . import peers, replay
 from .context import PROJECT, Bench
 from .process import Command, Skip, output_of, require_root, with_tracefs
 
@@ -108,31 +107,15 @@ def exported(name: str) -> Maker:
     return make
 
 
+def replayed_perf_data(bench: Bench, path: Path) -> None:
+    replay.perf_data(trace(bench, "perf.data"), path)
+
+
 def replayed_trace_dat(bench: Bench, path: Path) -> None:
-    """Ten copies end to end. Events hold only deltas, so shifting each page's time shifts all."""
     convert = [*peers.peer("trace-cmd"), "convert", "--file-version"]
     plain = bench.new_file("replay.dat")
     output_of([*convert, "6", "--compression", "none", "-i", trace(bench, "trace.dat"), "-o", plain])
-    data = bytearray(plain.read_bytes())
-    page_size, = struct.unpack_from("<I", data, 14)
-    cpu_count, = struct.unpack_from("<I", data, data.index(b"options  \0") - 4)
-    table_at = data.index(b"flyrecord\0") + 10
-    extents = list(struct.iter_unpack("<QQ", data[table_at:table_at + 16 * cpu_count]))
-    words = memoryview(data).cast("Q")
-    stamps = [range(start // 8, (start + size) // 8, page_size // 8) for start, size in extents]
-    times = [words[at] for cpu in stamps for at in cpu]
-    shift = max(times) - min(times) + 10**9
-    with plain.open("wb") as out:
-        header = data[:extents[0][0]]
-        out.seek(len(header))
-        for cpu, (start, size) in enumerate(extents):
-            struct.pack_into("<QQ", header, table_at + 16 * cpu, out.tell(), 10 * size)
-            for _ in range(10):
-                out.write(data[start:start + size])
-                for at in stamps[cpu]:
-                    words[at] += shift
-        out.seek(0)
-        out.write(header)
+    replay.trace_dat_in_place(plain)
     output_of([*convert, "7", "--compression", "zstd", "-i", plain, "-o", path])
     plain.unlink()
 
@@ -160,7 +143,7 @@ MAKERS: dict[str, Maker] = {
     "small.dat": guest_recording("trace-cmd", "-t 10 -n 3000"),
     "small.pftrace": guest_recording("perfetto", "-t 10 -n 1500"),
     "small.swy": own_recording("-n 12000"),
-    "tenfold.perf.data": perf_recording("", f"-n {10 * SWITCHES}"),
+    "tenfold.perf.data": replayed_perf_data,
     "tenfold.dat": replayed_trace_dat,
     "tenfold.pftrace": exported("tenfold.perf.data"),
     "callchains.perf.data": perf_recording("-g", f"-n {SWITCHES // 10} -d 100"),
