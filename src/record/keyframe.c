@@ -90,11 +90,12 @@ static void emit_descriptions(const struct keyframe *keyframe, const struct thre
     int32_t tid = thread->id.tid;
     if (thread->id.named)
         emit(keyframe, (struct event){.type = EVENT_NAME, .tid = tid, .name = {thread->id.comm}});
-    if (thread->id.pid != ID_UNKNOWN || thread->process_name)
-        emit(keyframe, (struct event){.type = EVENT_PROCESS,
-                                      .tid = tid,
-                                      .process = {thread->process_name ? tid : thread->id.pid,
-                                                  thread->process_name}});
+    if (thread->id.pid != ID_UNKNOWN || thread->process_name || thread->parent_tid > 0)
+        emit(keyframe,
+             (struct event){.type = EVENT_PROCESS,
+                            .tid = tid,
+                            .process = {thread->process_name ? tid : thread->id.pid,
+                                        thread->process_name, MAX(thread->parent_tid, 0)}});
     struct thread_settings settings = thread->settings;
     if (thread->cgroup)
         settings.cgroup_id = thread->cgroup->settings.id;

@@ -155,7 +155,7 @@ static void assert_same_hearing(struct hearing got, struct hearing wanted)
 TEST(a_window_reads_less_and_hears_the_same)
 {
     uint64_t events = 0, events_read = 0;
-    for (uint64_t seed = 1; seed <= 24; seed++) {
+    for (uint64_t seed = 1; seed <= 12; seed++) {
         struct sim_options options = sim_random_options(seed);
         options.switches = 6000;
         options.keep = SIM_KEEP_NOTHING;

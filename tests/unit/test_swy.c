@@ -104,6 +104,7 @@ static void fill_description(struct event *e)
         e->name.comm = some_name();
     } else if (e->type == EVENT_PROCESS) {
         e->process.pid = maybe_id();
+        e->process.parent_tid = some_tid();
         e->process.name = below(2) ? "com.example.a.name.longer.than.a.comm" : NULL;
     } else if (e->type == EVENT_SETTINGS) {
         e->settings.cgroup_id = UINT64_MAX - below(9);
@@ -373,6 +374,21 @@ TEST(more_threads_and_stacks_than_a_chunk_holds_come_back)
     free_recording(r);
 }
 
+TEST(a_value_out_of_range_costs_only_itself)
+{
+    struct recording *r = start_recording();
+    struct event stray = {
+        .type = EVENT_PROCESS, .tid = 5, .process = {.pid = 4, .parent_tid = -77}};
+    swy_writer_add(r->writer, &stray, 1);
+    finish_recording(r);
+    struct read_trace *trace = read_bytes(r->bytes.items, r->bytes.count);
+    assert_int_equal(trace->events.count, 1);
+    assert_int_equal(trace->events.items[0].process.pid, 4);
+    assert_int_equal(trace->events.items[0].process.parent_tid, 0);
+    read_trace_free(trace);
+    free_recording(r);
+}
+
 TEST(facts_come_back_even_if_learnt_last)
 {
     struct recording *r = start_recording();
@@ -531,14 +547,14 @@ TEST(what_a_later_release_adds_is_passed_over)
 {
     uint8_t payload[] = {
         17, 24, 0, 0, 0, 0, 0, 3, 0, 0, 0, 0, 0, 3, 0, 0, 10, 1, /* sizes, with a 17th column */
-        99, 0,  0, 0, 0, 0, 0, 0,                             /* shapes: a new kind, */
-        7,  0,  0, 0, 0, 0, 0, 0,                             /* exit, */
-        6,  0,  0, 0, 0, 0, 0, 0,                             /* exec */
-        0,  1,  2,                                            /* ops */
-        5,  2,  0,                                            /* steps */
-        3,  9,  9, 9,                                         /* fields: of the new kind, */
-        3,  84, 9, 9,                                         /* tid 42 and two more, */
-        1,  2,                                                /* tid 43 and one too few */
+        99, 0,  0, 0, 0, 0, 0, 0,                                /* shapes: a new kind, */
+        7,  0,  0, 0, 0, 0, 0, 0,                                /* exit, */
+        6,  0,  0, 0, 0, 0, 0, 0,                                /* exec */
+        0,  1,  2,                                               /* ops */
+        5,  2,  0,                                               /* steps */
+        3,  9,  9, 9,                                            /* fields: of the new kind, */
+        3,  84, 9, 9,                                            /* tid 42 and two more, */
+        1,  2,                                                   /* tid 43 and one too few */
         9,
     };
     struct recording *r = start_recording();
@@ -604,6 +620,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_field_of_every_event_comes_back),
         cmocka_unit_test(more_threads_and_stacks_than_a_chunk_holds_come_back),
+        cmocka_unit_test(a_value_out_of_range_costs_only_itself),
         cmocka_unit_test(facts_come_back_even_if_learnt_last),
         cmocka_unit_test(a_cut_anywhere_keeps_the_whole_chunks_and_says_so),
         cmocka_unit_test(a_flipped_byte_costs_only_its_chunk),

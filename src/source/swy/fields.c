@@ -64,7 +64,9 @@ static const struct layout {
     [EVENT_LOST] = {14, {TIME(lost.until_ns), WORD(lost.count)}},
     [EVENT_CLOCK] = {.kind = 15},
     [EVENT_NAME] = {16, {TID, COMM(name.comm)}},
-    [EVENT_PROCESS] = {17, {TID, ID(process.pid), TEXT(process.name)}},
+    [EVENT_PROCESS] = {17,
+                       {TID, ID(process.pid), TEXT(process.name),
+                        NUMBER(process.parent_tid, 0, INT32_MAX)}},
     [EVENT_SETTINGS] = {18,
                         {TID, WORD(settings.cgroup_id),
                          NUMBER(settings.pid_namespace, 0, UINT32_MAX), ID(settings.inner_tid),
@@ -97,7 +99,7 @@ int swy_type_of(unsigned kind)
     return -1;
 }
 
-static int64_t load_member(const struct field *field, const void *member)
+static int64_t load_raw(const struct field *field, const void *member)
 {
     bool is_signed = field->least < 0;
     switch (field->size) {
@@ -110,6 +112,13 @@ static int64_t load_member(const struct field *field, const void *member)
     default:
         return *(const int64_t *)member;
     }
+}
+
+/* One stray value must not make a reader refuse the whole chunk. */
+static int64_t load_member(const struct field *field, const void *member)
+{
+    int64_t value = load_raw(field, member);
+    return value >= field->least && value <= field->most ? value : field->least;
 }
 
 static void store_member(const struct field *field, void *member, int64_t value)
@@ -147,7 +156,7 @@ uint32_t swy_get_mask(struct cursor *cursor, uint64_t words[MASK_WORDS])
 
 static int64_t base_of(const struct field *field, const struct event *event)
 {
-    return field->coding == AS_ID ? event->tid : event->time_ns;
+    return field->coding == AS_ID ? MAX(event->tid, 0) : event->time_ns;
 }
 
 static void put_field(struct wire *wire, const struct field *field, const struct event *event,
@@ -160,8 +169,9 @@ static void put_field(struct wire *wire, const struct field *field, const struct
         put_signed(wire, load_member(field, member));
         break;
     case AS_TID:
-        put_signed(wire, (int64_t)event->tid - *last_tid);
-        *last_tid = event->tid;
+        value = load_member(field, member);
+        put_signed(wire, value - *last_tid);
+        *last_tid = (int32_t)value;
         break;
     case AS_ID:
     case AS_TIME:
