@@ -114,7 +114,7 @@ WIRE_INLINE uint64_t next_time_ns(struct wire *column, uint64_t before_ns)
 {
     if (unlikely(column->at >= column->end))
         return NO_MORE;
-    uint64_t time_ns = before_ns + wire_long_varint(&column->at);
+    uint64_t time_ns = before_ns + wire_medium_varint(&column->at);
     return likely(time_ns <= TIME_MAX) ? time_ns : NO_MORE;
 }
 
@@ -130,7 +130,7 @@ WIRE_INLINE uint64_t next_small_value(struct wire *column)
 
 WIRE_INLINE uint64_t next_id(struct wire *column)
 {
-    return likely(column->at < column->end) ? wire_long_varint(&column->at) : VALUE_ABSENT;
+    return likely(column->at < column->end) ? wire_medium_varint(&column->at) : VALUE_ABSENT;
 }
 
 void compact_open(struct compact *compact, struct wire message)

@@ -44,12 +44,14 @@ static bool parse_any_order(struct wire message, struct payload *payload)
 }
 
 /* These two take the field if it comes next, which in Perfetto's own traces it does. */
-WIRE_INLINE void expect_number(struct wire *message, unsigned number, struct payload *payload)
+WIRE_INLINE void expect_number(struct wire *message, unsigned number, bool is_long,
+                               struct payload *payload)
 {
     payload->numbers[number] = VALUE_ABSENT;
     if (message->at < message->end && *message->at == VARINT_TAG(number)) {
         message->at++;
-        payload->numbers[number] = wire_short_varint(&message->at);
+        payload->numbers[number] =
+            is_long ? wire_medium_varint(&message->at) : wire_varint(&message->at);
     }
 }
 
@@ -96,12 +98,12 @@ WIRE_INLINE bool decode_switch(const struct states *states, struct wire message,
     struct payload payload;
     struct wire rest = message;
     expect_text(&rest, SWITCH_PREV_COMM, &payload);
-    expect_number(&rest, SWITCH_PREV_PID, &payload);
-    expect_number(&rest, SWITCH_PREV_PRIO, &payload);
-    expect_number(&rest, SWITCH_PREV_STATE, &payload);
+    expect_number(&rest, SWITCH_PREV_PID, true, &payload);
+    expect_number(&rest, SWITCH_PREV_PRIO, false, &payload);
+    expect_number(&rest, SWITCH_PREV_STATE, false, &payload);
     expect_text(&rest, SWITCH_NEXT_COMM, &payload);
-    expect_number(&rest, SWITCH_NEXT_PID, &payload);
-    expect_number(&rest, SWITCH_NEXT_PRIO, &payload);
+    expect_number(&rest, SWITCH_NEXT_PID, true, &payload);
+    expect_number(&rest, SWITCH_NEXT_PRIO, false, &payload);
     if (unlikely(!wire_finished(rest)) && !parse_any_order(message, &payload))
         return false;
     uint64_t next_tid = zero_if_absent(payload.numbers[SWITCH_NEXT_PID]);
@@ -122,10 +124,10 @@ WIRE_INLINE bool decode_wake(const struct ftrace_event *from, struct event *even
     struct payload payload;
     struct wire rest = from->payload;
     expect_text(&rest, WAKE_COMM, &payload);
-    expect_number(&rest, WAKE_PID, &payload);
-    expect_number(&rest, WAKE_PRIO, &payload);
-    expect_number(&rest, WAKE_SUCCESS, &payload);
-    expect_number(&rest, WAKE_TARGET_CPU, &payload);
+    expect_number(&rest, WAKE_PID, true, &payload);
+    expect_number(&rest, WAKE_PRIO, false, &payload);
+    expect_number(&rest, WAKE_SUCCESS, false, &payload);
+    expect_number(&rest, WAKE_TARGET_CPU, false, &payload);
     if (unlikely(!wire_finished(rest)) && !parse_any_order(from->payload, &payload))
         return false;
     event->wake.current_tid = id_or_unknown(from->tid);

@@ -23,15 +23,15 @@ bool ftrace_parse_any_order(struct wire message, struct ftrace_event *event);
 
 WIRE_INLINE bool ftrace_parse(struct wire message, struct ftrace_event *event)
 {
-    /* Perfetto itself always writes a timestamp, a pid and a payload with a four-byte length. */
+    /* Perfetto itself always writes a timestamp, a pid and a payload, in that order. */
     const uint8_t *at = message.at;
     if (likely(*at++ == VARINT_TAG(FTRACE_TIMESTAMP))) {
         event->time_ns = wire_long_varint(&at);
         if (likely(*at++ == VARINT_TAG(FTRACE_PID) && at < message.end)) {
-            event->tid = wire_long_varint(&at);
+            event->tid = wire_medium_varint(&at);
             uint64_t tag = wire_short_varint(&at);
             if (likely((tag & 7) == WIRE_BYTES && at < message.end)) {
-                uint64_t size = wire_long_varint(&at);
+                uint64_t size = wire_varint(&at);
                 event->kind = tag >> 3;
                 event->common_flags = VALUE_ABSENT;
                 event->payload = (struct wire){at, message.end};

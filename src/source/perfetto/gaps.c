@@ -65,10 +65,10 @@ void gaps_free(struct gaps *gaps)
     free(gaps);
 }
 
-void gaps_add_packet(struct gaps *gaps, uint32_t id, bool previous_dropped)
+void gaps_add_packet(struct gaps *gaps, uint32_t sequence_id, bool previous_dropped)
 {
     /* Only sequences with a bundle are known, so the flag on each first packet is passed over. */
-    struct sequence *sequence = previous_dropped ? idmap_get(&gaps->sequences, id) : NULL;
+    struct sequence *sequence = previous_dropped ? idmap_get(&gaps->sequences, sequence_id) : NULL;
     if (sequence) {
         sequence->drops++;
         sequence->resumed_ns = TIME_UNKNOWN;

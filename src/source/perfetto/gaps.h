@@ -24,7 +24,7 @@ struct gaps *gaps_new(struct score *score);
 void gaps_free(struct gaps *gaps);
 
 /* These take the packets in file order. A packet comes before the bundle in it. */
-void gaps_add_packet(struct gaps *gaps, uint32_t sequence, bool previous_dropped);
+void gaps_add_packet(struct gaps *gaps, uint32_t sequence_id, bool previous_dropped);
 void gaps_add_bundle(struct gaps *gaps, const struct bundle_span *span);
 void gaps_add_ftrace_stats(struct gaps *gaps, struct wire message);
 void gaps_add_trace_stats(struct gaps *gaps, struct wire message);

@@ -35,7 +35,7 @@ static bool starts_packet(struct wire packet, uint64_t missing)
 static bool has_binary_byte(const uint8_t *at, const uint8_t *end)
 {
     for (; at < end; at++)
-        if (*at < ' ' && !memchr("\t\n\r\033", *at, 4))
+        if (*at < ' ' && *at != '\t' && *at != '\n' && *at != '\r' && *at != '\033')
             return true;
     return false;
 }

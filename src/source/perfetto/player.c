@@ -1,7 +1,7 @@
 #include "source/perfetto/player.h"
 
-#include "source/merge.h"
 #include "source/perfetto/compact.h"
+#include "source/perfetto/tournament.h"
 
 #define RUN_EVENTS 32
 #define MOST_RUNS (4 * CPU_LIMIT)
@@ -24,8 +24,10 @@ struct run {
 struct player {
     struct score *score;
     struct cue cue; /* the next one; at INT64_MAX after the last */
-    struct merge runs;
-    uint32_t runs_started;
+    struct tournament tournament;
+    ARRAY(struct run *) seats; /* NULL where free */
+    ARRAY(size_t) free_seats;
+    uint64_t runs_started;
     size_t held_bytes;
     /* Names that events of the current batch point to. */
     char names[16][NAME_LIMIT];
@@ -42,6 +44,7 @@ struct player *player_new(struct score *score)
 {
     struct player *player = xcalloc(1, sizeof *player);
     player->score = score;
+    tournament_grow(&player->tournament);
     pile_rewind(score->cues);
     take_cue(player);
     return player;
@@ -66,10 +69,12 @@ void player_free(struct player *player)
 {
     if (!player)
         return;
-    for (const struct merge_head *head; (head = merge_first(&player->runs));
-         merge_drop_first(&player->runs))
-        run_free(player, head->run);
-    merge_free(&player->runs);
+    for (size_t seat = 0; seat < player->seats.count; seat++)
+        if (player->seats.items[seat])
+            run_free(player, player->seats.items[seat]);
+    free(player->seats.items);
+    free(player->free_seats.items);
+    tournament_free(&player->tournament);
     free(player);
 }
 
@@ -105,6 +110,29 @@ static void spill(struct player *player, struct run *run)
     release_bytes(player, run);
 }
 
+static void seat_run(struct player *player, struct run *run)
+{
+    if (!player->free_seats.count) {
+        if (player->seats.count == player->tournament.seats)
+            tournament_grow(&player->tournament);
+        *ARRAY_PUSH(player->free_seats) = player->seats.count;
+        *ARRAY_PUSH(player->seats) = NULL;
+    }
+    size_t seat = player->free_seats.items[--player->free_seats.count];
+    player->seats.items[seat] = run;
+    /* At equal times a wakeup goes before a compact switch, and a piece before its sequel. */
+    uint64_t rank = (uint64_t)(run->cue.kind == CUE_COMPACT) << 63 |
+                    player->runs_started++ << TOURNAMENT_SEAT_BITS | seat;
+    tournament_play(player->tournament, (uint64_t)run->next->time_ns, rank);
+}
+
+static void end_run(struct player *player, size_t seat)
+{
+    run_free(player, player->seats.items[seat]);
+    player->seats.items[seat] = NULL;
+    *ARRAY_PUSH(player->free_seats) = seat;
+}
+
 static void start_run(struct player *player)
 {
     struct run *run = xmalloc(sizeof *run);
@@ -115,16 +143,13 @@ static void start_run(struct player *player)
         compact_open(&run->compact, run->fields);
     run->held_bytes = run->bytes.capacity + run->compact.names.capacity * sizeof(struct comm);
     player->held_bytes += run->held_bytes;
-    if (player->held_bytes > MOST_HELD_BYTES)
+    if (player->held_bytes + player->seats.count * sizeof *run > MOST_HELD_BYTES)
         spill(player, run);
     if (!refill(player->score, run)) {
         run_free(player, run);
         return;
     }
-    /* At equal times a wakeup goes before a compact switch, and a piece before its sequel. */
-    uint32_t rank =
-        (run->cue.kind == CUE_COMPACT ? 1U << 31 : 0) | (player->runs_started++ & INT32_MAX);
-    merge_add(&player->runs, (struct merge_head){run->next->time_ns, rank, run});
+    seat_run(player, run);
 }
 
 static const char *read_name(struct player *player, struct extent name)
@@ -166,17 +191,21 @@ static struct event event_of_cue(struct player *player)
 /* Copies out events from before the next cue, and returns the end of them. */
 static struct event *merge_runs(struct player *player, struct event *out, const struct event *end)
 {
+    const struct tournament tournament = player->tournament;
+    struct run *const *seats = player->seats.items;
     int64_t cue_ns = player->cue.time_ns;
-    for (const struct merge_head *head;
-         out < end && (head = merge_first(&player->runs)) && head->time_ns < cue_ns;) {
-        struct run *run = head->run;
-        *out++ = *run->next++;
-        if (likely(run->next < run->end) || refill(player->score, run)) {
-            merge_advance(&player->runs, run->next->time_ns);
-        } else {
-            merge_drop_first(&player->runs);
-            run_free(player, run);
-        }
+    while (out < end && (int64_t)tournament.times_ns[1] < cue_ns) {
+        uint64_t rank = tournament.ranks[1], next_ns = TOURNAMENT_OUT;
+        struct run *run = seats[tournament_seat(rank)];
+        const struct event *event = run->next++;
+        *out++ = *event;
+        if (likely(event + 1 < run->end))
+            next_ns = (uint64_t)event[1].time_ns;
+        else if (refill(player->score, run))
+            next_ns = (uint64_t)run->next->time_ns;
+        else
+            end_run(player, tournament_seat(rank));
+        tournament_play(tournament, next_ns, rank);
     }
     return out;
 }
@@ -189,7 +218,7 @@ ssize_t player_read(struct player *player, struct event *batch, struct error *er
         out = merge_runs(player, out, batch + EVENT_BATCH);
         if (out == batch + EVENT_BATCH || player->cue.time_ns == INT64_MAX)
             break;
-        if (player->runs.heads.count == MOST_RUNS) {
+        if (player->seats.count - player->free_seats.count == MOST_RUNS) {
             fail(error, "more bundles overlap in time than the limit of %d", MOST_RUNS);
             return -1;
         }

@@ -14,7 +14,7 @@ struct processes *processes_new(struct score *score);
 void processes_free(struct processes *processes);
 
 /* `boot_ns` is the packet's timestamp, or TIME_UNKNOWN. */
-void processes_add_tree(struct processes *processes, struct extent tree, int64_t boot_ns);
+void processes_add_tree(struct processes *processes, struct extent bytes, int64_t boot_ns);
 /* Takes the events of TOPIC_IDENTITY, in any order. */
 void processes_add_event(struct processes *processes, const struct event *event);
 

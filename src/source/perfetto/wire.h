@@ -71,12 +71,24 @@ WIRE_INLINE uint64_t wire_long_varint(const uint8_t **at)
     return start[8] & 0x80 ? value | (uint64_t)start[9] << 63 : value;
 }
 
+/* The same with less work, for values that mostly fit in four bytes: ids and steps of time. */
+WIRE_INLINE uint64_t wire_medium_varint(const uint8_t **at)
+{
+    uint32_t word = (uint32_t)wire_word(*at), ends = ~word & 0x80808080U;
+    if (unlikely(!ends))
+        return wire_long_varint(at);
+    *at += (unsigned)__builtin_ctz(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    word = (word & 0x007f007fU) | (word & 0x7f007f00U) >> 1;
+    return (word & 0xffff) | (word >> 16) << 14;
+}
+
 /* For values that mostly fit in two bytes, and seldom the same number of them. */
 WIRE_INLINE uint64_t wire_short_varint(const uint8_t **at)
 {
     unsigned low = (*at)[0], high = (*at)[1], more = low >> 7;
     if (unlikely(low & high & 0x80))
-        return wire_long_varint(at);
+        return wire_medium_varint(at);
     *at += 1 + more;
     return (low & 0x7f) | (high << 7 & -more);
 }
@@ -93,6 +105,13 @@ WIRE_INLINE bool wire_next(struct wire *wire, struct field *field)
     if (wire->at == wire->end)
         return false;
     const uint8_t *at = wire->at;
+    /* A short message with a one-byte tag is by far the commonest field. */
+    if (likely((load_u16(at) & load_u16("\x87\x80")) == load_u16("\x02") && *at >= BYTES_TAG(1) &&
+               at[1] + 2 <= wire->end - at)) {
+        *field = (struct field){*at, at[1], {at + 2, at + 2 + at[1]}};
+        wire->at = field->bytes.end;
+        return true;
+    }
     field->tag = wire_varint(&at);
     unsigned type = field->tag & 7;
     if (type == WIRE_VARINT || type == WIRE_BYTES)
