@@ -77,28 +77,33 @@ static int64_t per_cpu_offset(const struct btf *btf, const struct btf_type *area
     return -1;
 }
 
-static int64_t preempt_count_from_rq(const struct btf *btf)
+static void find_preempt_count(const struct btf *btf, struct kernel_view *view)
 {
     int area_id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
     if (area_id < 0)
-        return 0;
+        return;
     const struct btf_type *area = btf__type_by_id(btf, (unsigned)area_id);
     int64_t rq = per_cpu_offset(btf, area, "runqueues");
     int64_t count = per_cpu_offset(btf, area, "__preempt_count");
     /* From 6.2 to 6.14 it is in a structure, after the pointer to the current task. */
     if (count < 0 && (count = per_cpu_offset(btf, area, "pcpu_hot")) >= 0)
         count += (int64_t)sizeof(uint64_t);
-    return rq < 0 || count < 0 ? 0 : count - rq;
+    if (rq >= 0 && count >= 0)
+        view->preempt_count_from_rq = count - rq;
+    /* Kernels that count how often interrupts were disabled took a byte for that. */
+    if (per_cpu_offset(btf, area, "local_interrupt_disable_state") >= 0)
+        view->hardirq_shift += 8;
 }
 
 struct kernel_view loader_kernel_view(bool with_context)
 {
     struct kernel_view view = {
+        .hardirq_shift = 16,
         .pid_namespace = nested_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE),
     };
     struct btf *btf = with_context ? btf__parse_raw(KERNEL_BTF) : NULL;
     if (btf)
-        view.preempt_count_from_rq = preempt_count_from_rq(btf);
+        find_preempt_count(btf, &view);
     btf__free(btf);
     return view;
 }

@@ -208,8 +208,8 @@ static __always_inline struct cgroup *task_cgroup(const struct task_struct *task
 }
 
 #define SERVING_SOFTIRQ 0x100
-#define HARDIRQ_MASK 0xf0000
-#define NMI_MASK 0xf00000
+#define HARDIRQ_MASK 0x0f
+#define NMI_MASK 0x70
 
 /* x86 keeps the count per CPU. Its symbol is often hidden, but the run queue is a neighbour. */
 static __always_inline __u64 preempt_count_address(__u64 *cpu_cache)
@@ -234,8 +234,9 @@ static __always_inline enum probe_context current_context(__u64 *cpu_cache)
     __u64 address = preempt_count_address(cpu_cache);
     if (!address || bpf_probe_read_kernel(&count, sizeof count, (void *)address))
         return PROBE_CONTEXT_UNKNOWN;
-    if (count & (NMI_MASK | HARDIRQ_MASK))
-        return count & NMI_MASK ? PROBE_CONTEXT_NMI : PROBE_CONTEXT_HARDIRQ;
+    __u32 interrupts = count >> kernel_view.hardirq_shift;
+    if (interrupts & (NMI_MASK | HARDIRQ_MASK))
+        return interrupts & NMI_MASK ? PROBE_CONTEXT_NMI : PROBE_CONTEXT_HARDIRQ;
     /* PREEMPT_RT counts soft interrupts in the task. */
     if (bpf_core_field_exists(struct task_struct, softirq_disable_cnt)) {
         struct task_struct *current = (struct task_struct *)bpf_get_current_task();

@@ -17,5 +17,6 @@ enum probe_context {
 
 struct kernel_view {
     __s64 preempt_count_from_rq; /* between the two per-CPU variables, on x86; 0 if not known */
+    __u32 hardirq_shift;         /* where the preempt count keeps interrupts; NMIs come next */
     __u32 pid_namespace;         /* inode number of ours; 0 if that is the initial one */
 };
