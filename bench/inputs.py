@@ -50,7 +50,8 @@ def perf_recording(options: str, workload: str, beside: str = "true") -> Maker:
 
 
 def tracefs_text(bench: Bench, path: Path) -> None:
-    output_of(with_tracefs([PROJECT / "bench" / "tracefs-instance", "--save", path,
+    events = "switch,waking,wakeup_new,migrate_task,process_fork,process_exec,process_exit"
+    output_of(with_tracefs([PROJECT / "bench" / "tracefs-instance", "--save", path, events,
                             *bench.tool("mixed", "-n", SWITCHES)]))
 
 

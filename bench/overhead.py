@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
 
+from . import peers
 from .context import PROJECT, Bench
-from .peers import label, peer
+from .peers import peer
 from .process import Command, Running, fields_of, require_root, with_tracefs
 from .table import (ROW_HEADINGS, Row, Target, figure, print_heading, print_row, ratio, times_less,
                     with_spread)
@@ -66,6 +67,12 @@ class Tracer:
             running.check_alive()
 
 
+def tracefs(events: str) -> Tracer:
+    command = [str(PROJECT / "bench" / "tracefs-instance"), events,
+               "sh", "-c", "echo tracing; exec sleep 600"]
+    return Tracer(lambda _: with_tracefs(command), has_reader=False)
+
+
 TRACERS = {
     "hist": Tracer(lambda bench: bench.schedwhy("hist")),
     "runqlat": Tracer(lambda _: peer("runqlat"), "runqlat"),
@@ -75,9 +82,8 @@ TRACERS = {
     "perf sched record": Tracer(lambda bench: with_tracefs([
         *peer("perf"), "sched", "record", "--no-buildid", "--synth=no", "-o",
         bench.new_file("perf.data")]), "perf"),
-    "tracefs": Tracer(lambda _: with_tracefs([
-        PROJECT / "bench" / "tracefs-instance", "sh", "-c", "echo tracing; exec sleep 600"]),
-        has_reader=False),
+    "tracefs": tracefs("switch,waking,wakeup,wakeup_new"),
+    "tracefs without sched_wakeup": tracefs("switch,waking,wakeup_new,migrate_task"),
     "top": Tracer(lambda bench: bench.schedwhy("top")),
     "serve": Tracer(lambda bench: bench.schedwhy("serve")),
 }
@@ -87,6 +93,7 @@ COMPARISONS: dict[str, tuple[str, str, Target]] = {
     "cost/slower": ("slower -P", "runqslower -P", times_less(2, 3)),
     "cost/record/perf": ("record", "perf sched record", times_less(5, 8)),
     "cost/record/tracefs": ("record", "tracefs", times_less(2, 3)),
+    "cost/record/tracefs-lean": ("record", "tracefs without sched_wakeup", times_less(2, 3)),
     "cost/top": ("top", "record", times_less(1)),
     "cost/serve": ("serve", "record", times_less(1)),
 }
@@ -112,7 +119,7 @@ class Overhead:
             if missing := [tracer for tracer in (own, other) if tracer not in self.probe_ns]:
                 bench.skipped.append(f"`{name}`: `{missing[0]}` could not be measured")
                 continue
-            version = f" ({label(TRACERS[other].peer)})" if TRACERS[other].peer else ""
+            version = f" {peers.version(TRACERS[other].peer)}" if TRACERS[other].peer else ""
             print_row(Row(f"`{own}`", ratio(self.total_ns(other), self.total_ns(own)), target,
                           self.described(own), f"`{other}`{version}: {self.described(other)}").cells())
         if self.untraced_ns:

@@ -33,7 +33,7 @@ def in_chroot(name: str) -> Command | None:
     loader = next(root.glob("usr/lib/*-linux-gnu*/ld-linux*.so.*"), None)
     if program is None or loader is None:
         return None
-    return [loader, "--library-path", loader.parent, Path(program)]
+    return [loader, "--library-path", f"{loader.parent}:{root}/usr/lib/perfetto", Path(program)]
 
 
 def on_path(name: str) -> Command | None:

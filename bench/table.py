@@ -49,14 +49,14 @@ class Target:
     more_is_better: bool = False
 
     def verdict(self, result: Figure) -> str:
-        def grade(value: float) -> str:
-            sign = 1 if self.more_is_better else -1
-            if self.aim is not None and sign * value >= sign * self.aim:
-                return "aim met"
-            return "must met" if sign * value >= sign * self.must else "**missed**"
+        def meets(value: float, limit: float | None) -> bool:
+            return limit is not None and (value >= limit if self.more_is_better else value <= limit)
 
-        sure = grade(result.low) == grade(result.high)
-        return grade(result.value) + ("" if sure else ", within noise")
+        grade = ("aim met" if meets(result.value, self.aim) else
+                 "must met" if meets(result.value, self.must) else "**missed**")
+        unsure = [name for name, limit in (("must", self.must), ("aim", self.aim))
+                  if meets(result.low, limit) != meets(result.high, limit)]
+        return grade + (f" ({' and '.join(unsure)} within noise)" if unsure else "")
 
 
 def times_less(must: float, aim: float | None = None) -> Target:
