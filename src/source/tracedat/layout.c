@@ -211,7 +211,9 @@ static bool read_options_v7(struct tracedat_layout *layout, struct options_v7 *o
         enum option option = cursor_u16(&section);
         uint32_t size = cursor_u32(&section);
         const uint8_t *bytes = cursor_take(&section, size);
-        struct cursor body = cursor_on_memory(bytes, bytes ? size : 0);
+        if (!bytes)
+            break;
+        struct cursor body = cursor_on_memory(bytes, size);
         done = option == OPTION_DONE;
         options->has_latency_text |= option == OPTION_BUFFER_TEXT;
         if (done)
