@@ -1,9 +1,6 @@
 #pragma once
 
-/*
- * Creates recordings safely, though root does it in folders that others can write to: mode 0600,
- * owned by whoever ran sudo, never over an existing file and never through another user's link.
- */
+/* Names and creates recordings, never over an existing file. */
 
 #include <sys/types.h>
 
