@@ -215,6 +215,11 @@ struct capture_totals flight_finish(struct flight *flight)
         begin_saving(flight);
     if (flight->state == SAVING)
         end_saving(flight);
+    return flight_totals(flight);
+}
+
+struct capture_totals flight_totals(const struct flight *flight)
+{
     return captures_totals(flight->captures);
 }
 

@@ -28,6 +28,8 @@ void flight_attach(struct flight *flight, struct engine *engine, bool live);
 void flight_add(struct flight *flight, const struct event *batch, size_t count);
 /* Completes the file being saved. It comes before engine_finish(). */
 struct capture_totals flight_finish(struct flight *flight);
+/* So far. */
+struct capture_totals flight_totals(const struct flight *flight);
 
 /* From now on SIGUSR1 asks for a file. */
 void flight_save_on_signal(void);
