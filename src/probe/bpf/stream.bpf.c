@@ -165,7 +165,6 @@ int stream_migrate(__u64 *arguments)
     struct visit visit;
     if (from_cpu == to_cpu || !visit_begin(&visit, 0))
         return 0;
-    watch_thread(task, visit.now_ns);
     send_record(&visit, RECORD_MIGRATE, 0, record_what(task->pid, from_cpu, to_cpu));
     visit_end(&visit);
     return 0;
@@ -281,6 +280,9 @@ int stream_snapshot(struct bpf_iter__task *walk)
 static __always_inline int on_irq(enum record_kind kind, enum irq_family family, __u32 number,
                                   const struct irqaction *named)
 {
+    /* PREEMPT_RT runs soft interrupts in threads, which can be preempted and are blamed as such. */
+    if (family == IRQ_SOFT && bpf_core_field_exists(struct task_struct, softirq_disable_cnt))
+        return 0;
     struct visit visit;
     if (!visit_begin(&visit, family == IRQ_SOFT ? setup.cpu_count : 0))
         return 0;
@@ -294,24 +296,24 @@ static __always_inline int on_irq(enum record_kind kind, enum irq_family family,
     return 0;
 }
 
-#define IRQ_HOOKS(tracepoint, family)                                                              \
+#define IRQ_HOOKS(group, tracepoint, family)                                                       \
     SEC("tp_btf/" #tracepoint "_entry")                                                            \
-    int irq_in_##tracepoint(__u64 *arguments)                                                      \
+    int group##_in_##tracepoint(__u64 *arguments)                                                  \
     {                                                                                              \
         return on_irq(RECORD_IRQ_ENTER, family, arguments[0],                                      \
                       family == IRQ_LINE ? (void *)arguments[1] : NULL);                           \
     }                                                                                              \
     SEC("tp_btf/" #tracepoint "_exit")                                                             \
-    int irq_out_##tracepoint(__u64 *arguments)                                                     \
+    int group##_out_##tracepoint(__u64 *arguments)                                                 \
     {                                                                                              \
         return on_irq(RECORD_IRQ_EXIT, family, arguments[0], NULL);                                \
     }
 
-IRQ_HOOKS(irq_handler, IRQ_LINE)
-IRQ_HOOKS(softirq, IRQ_SOFT)
+IRQ_HOOKS(irq, irq_handler, IRQ_LINE)
+IRQ_HOOKS(irq, softirq, IRQ_SOFT)
 /* Only x86 has these. Elsewhere the timer and the IPIs are lines like any other. */
-IRQ_HOOKS(local_timer, IRQ_TIMER)
-IRQ_HOOKS(reschedule, IRQ_RESCHEDULE)
-IRQ_HOOKS(call_function, IRQ_CALL)
-IRQ_HOOKS(call_function_single, IRQ_CALL)
-IRQ_HOOKS(irq_work, IRQ_WORK)
+IRQ_HOOKS(x86, local_timer, IRQ_TIMER)
+IRQ_HOOKS(x86, reschedule, IRQ_RESCHEDULE)
+IRQ_HOOKS(x86, call_function, IRQ_CALL)
+IRQ_HOOKS(x86, call_function_single, IRQ_CALL)
+IRQ_HOOKS(x86, irq_work, IRQ_WORK)

@@ -1,8 +1,6 @@
 #include "probe/stream/probe.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 #include "probe/loader.h"
@@ -26,6 +24,12 @@
 #define CPUS_PER_RING_SIZE 32
 #define STACK_RING_BYTES (8U << 20)
 
+#if defined(__x86_64__) || defined(__i386__)
+#define IS_X86 true
+#else
+#define IS_X86 false
+#endif
+
 static unsigned online_count(const struct probe_plan *plan, unsigned cpu_count)
 {
     unsigned count = 0;
@@ -46,39 +50,16 @@ static unsigned lane_size(const struct stream_probe *probe, const struct probe_p
     return lane < probe->setup.cpu_count ? size : size / 4;
 }
 
-static bool has_type(const struct btf *btf, const char *prefix, const char *name)
+static void choose_programs(struct stream_bpf *skeleton, unsigned wants)
 {
-    char full_name[96];
-    snprintf(full_name, sizeof full_name, "%s%s", prefix, name);
-    return btf && btf__find_by_name_kind(btf, full_name, BTF_KIND_TYPEDEF) > 0;
-}
-
-static bool task_has_field(const struct btf *btf, const char *name)
-{
-    int id = btf ? btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT) : -1;
-    const struct btf_type *task = id > 0 ? btf__type_by_id(btf, (unsigned)id) : NULL;
-    for (unsigned i = 0; task && i < btf_vlen(task); i++)
-        if (!strcmp(btf__name_by_offset(btf, btf_members(task)[i].name_off), name))
-            return true;
-    return false;
-}
-
-static void choose_programs(struct stream_probe *probe, unsigned wants)
-{
-    struct stream_bpf *skeleton = probe->skeleton;
-    struct btf *btf = probe->traces_irqs ? btf__load_vmlinux_btf() : NULL;
     struct bpf_program *program = NULL;
     while ((program = bpf_object__next_program(skeleton->obj, program))) {
-        const char *tracepoint = strchr(bpf_program__section_name(program), '/') + 1;
-        if (!strncmp(bpf_program__name(program), "irq_", strlen("irq_")))
-            bpf_program__set_autoload(program, has_type(btf, "btf_trace_", tracepoint));
+        const char *name = bpf_program__name(program);
+        if (!strncmp(name, "irq_", strlen("irq_")))
+            bpf_program__set_autoload(program, wants & WANT_IRQS);
+        if (!strncmp(name, "x86_", strlen("x86_")))
+            bpf_program__set_autoload(program, wants & WANT_IRQS && IS_X86);
     }
-    /* PREEMPT_RT runs soft interrupts in threads, which can be preempted and are blamed as such. */
-    if (task_has_field(btf, "softirq_disable_cnt")) {
-        bpf_program__set_autoload(skeleton->progs.irq_in_softirq, false);
-        bpf_program__set_autoload(skeleton->progs.irq_out_softirq, false);
-    }
-    btf__free(btf);
     bpf_program__set_autoload(skeleton->progs.stream_wakeup, wants & WANT_WAKEUPS);
 }
 
@@ -113,7 +94,7 @@ static bool load(struct stream_probe *probe, const struct probe_plan *plan)
         record_count += lane_size(probe, plan, online, i);
     skeleton->rodata->kernel_view = loader_kernel_view(true);
     skeleton->rodata->setup = probe->setup;
-    choose_programs(probe, plan->wants);
+    choose_programs(skeleton, plan->wants);
     if (bpf_map__set_max_entries(skeleton->maps.lanes, probe->lane_count) ||
         bpf_map__set_max_entries(skeleton->maps.records, record_count) ||
         bpf_map__set_max_entries(skeleton->maps.notes, probe->setup.ring_bytes) ||
