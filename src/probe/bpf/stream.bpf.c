@@ -26,9 +26,11 @@ struct {
 
 static __always_inline __u32 read_stack(void *context, __u64 *addresses, __u64 flags)
 {
-    __u64 size = bpf_get_stack(context, addresses, STACK_PART_DEPTH * sizeof *addresses, flags);
-    barrier_var(size);
-    return size <= STACK_PART_DEPTH * sizeof *addresses ? size / sizeof *addresses : 0;
+    long size = bpf_get_stack(context, addresses, STACK_PART_DEPTH * sizeof *addresses, flags);
+    __u64 depth = size > 0 ? size / sizeof *addresses : 0;
+    /* The mask changes nothing, but shows the bound to the verifier. */
+    barrier_var(depth);
+    return depth & STACK_PART_DEPTH;
 }
 
 static __always_inline void send_stack(void *context, __u32 tid, __u64 now_ns)

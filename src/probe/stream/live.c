@@ -148,10 +148,15 @@ static void follow_hotplug(struct live *live)
 {
     struct cpu_mask online;
     machine_online_cpus(&online);
-    if (!memcmp(&online, &live->online_cpus, sizeof online))
+    /* A CPU can come and go between two looks. */
+    struct cpu_mask seen = online;
+    for (unsigned cpu = live->source.facts.cpu_count; cpu < live->probe->setup.cpu_count; cpu++)
+        if (__atomic_load_n(&live->probe->lanes[cpu].stamp, __ATOMIC_RELAXED))
+            cpu_mask_add(&seen, cpu);
+    if (!memcmp(&seen, &live->online_cpus, sizeof seen))
         return;
     live->online_cpus = online;
-    machine_describe_cpus(&live->source.facts, &online, live->probe->setup.cpu_count);
+    machine_describe_cpus(&live->source.facts, &seen, live->probe->setup.cpu_count);
     facts_note(&live->source.facts, "CPUs went on or off line; one that is off line shows as idle");
 }
 
@@ -238,6 +243,7 @@ static bool decode_round(struct live *live, const struct event *full)
 static void finish(struct live *live)
 {
     set_epoch(live, 0);
+    follow_hotplug(live);
     count_harmless_losses(live);
     live->source.facts.unplaced_lost_events +=
         lanes_unreported_losses(&live->lanes) + live->side_gap.count;

@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define PATIENCE 10000
+
 struct entry {
     uint64_t time_ns;
     size_t word; /* where it starts in `words`, which is also the order of arrival */
@@ -91,6 +93,15 @@ static void drop_taken(struct note_queue *queue)
     queue->taken = 0;
 }
 
+/* A writer that is still busy after a few microseconds has been interrupted. */
+static uint32_t await_size(const uint32_t *header)
+{
+    uint32_t size = BPF_RINGBUF_BUSY_BIT;
+    for (int tries = 0; tries < PATIENCE && size & BPF_RINGBUF_BUSY_BIT; tries++)
+        size = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+    return size;
+}
+
 bool note_queue_collect(struct note_queue *queue, void (*arrived)(void *self, struct note *note),
                         void *self)
 {
@@ -104,7 +115,7 @@ bool note_queue_collect(struct note_queue *queue, void (*arrived)(void *self, st
     unsigned long end = __atomic_load_n((unsigned long *)queue->writers_pages, __ATOMIC_ACQUIRE);
     while (at != end) {
         const char *header = ring + (at & (queue->ring_bytes - 1));
-        uint32_t size = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+        uint32_t size = await_size((const uint32_t *)header);
         if (size & BPF_RINGBUF_BUSY_BIT)
             break;
         const struct note *note = (const struct note *)(header + BPF_RINGBUF_HDR_SZ);

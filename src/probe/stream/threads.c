@@ -141,6 +141,7 @@ void live_threads_describe(struct live_threads *threads, const struct thread_not
         struct event *event = batch_add(batch, EVENT_PROCESS, 0, thread->tid);
         event->process.pid = thread->pid;
         event->process.name = NULL;
+        event->process.parent_tid = 0;
     }
     add_settings(threads, thread, note, batch);
     add_affinity(threads, thread, note, batch);
