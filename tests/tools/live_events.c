@@ -178,7 +178,7 @@ int main(int count, char **words)
         return 1;
     }
     static struct event batch[EVENT_BATCH];
-    for (ssize_t size; (size = source->read(source, batch, &error)) > 0;)
+    for (ssize_t size; (size = source->read(source, batch, &error)) > 0; fflush(stdout))
         for (ssize_t i = 0; i < size; i++)
             if (shown >> batch[i].type & 1)
                 print_event(&source->facts, &batch[i]);

@@ -156,9 +156,10 @@ static __always_inline void watch_groups(const struct task_struct___stream *task
     if (!HAS_GROUPS || !task->se.parent)
         return;
     struct cfs_rq___stream *queue = task->se.cfs_rq;
-    __u64 hash = now_ns >> LIMITS_AGE_SHIFT;
+    __u64 hash = queue->tg->shares << 32 ^ now_ns >> LIMITS_AGE_SHIFT;
     if (HAS_BANDWIDTH)
-        hash = mix(hash << 8 | queue->throttle_count, queue->throttled_clock);
+        hash = mix(mix(hash, queue->throttle_count << 1 | queue->runtime_enabled),
+                   queue->throttled_clock);
     if (bpf_core_field_exists(queue->throttled_clock_self))
         hash = mix(hash, queue->throttled_clock_self);
     struct fingerprint print = fact_of(FACT_QUEUE, number_from(queue), hash);

@@ -50,6 +50,7 @@ struct rq___stream {
 struct cfs_rq___stream {
     struct rq___stream *rq;
     struct task_group *tg;
+    int runtime_enabled;
     __s64 runtime_remaining;
     __u64 throttled_clock;
     __u64 throttled_clock_self;
