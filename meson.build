@@ -2,7 +2,8 @@ project('schedwhy', 'c',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0',
-  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'])
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2',
+    'b_staticpic=false', 'b_pie=true'])
 
 cc = meson.get_compiler('c')
 add_project_arguments(
