@@ -44,6 +44,8 @@ struct thread {
     bool wait_unproven; /* only a migration or an unknown past says that it is waiting */
     bool counted_as_picked;
     int16_t cpu; /* where it runs, is queued or last ran; may be CPU_UNKNOWN */
+    unsigned holders;
+    struct queue_history *queues; /* the engine's own */
     struct wait_marks marks;
     struct wakeup wakeup;
     /* How its last slice ended. */
@@ -61,8 +63,6 @@ struct thread {
     struct cgroup *cgroup;                /* these three are NULL when unknown */
     struct affinity *affinity;
     char *process_name; /* only on a leader: see engine_process_name() */
-    unsigned holders;
-    struct queue_history *queues; /* the engine's own */
     _Alignas(16) unsigned char slots[];
 };
 

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 
-#define MOST_LISTED 256
+#define MOST_LISTED 128
 
 static void cover(struct histogram *histogram, unsigned bucket)
 {
@@ -25,42 +25,40 @@ static void cover(struct histogram *histogram, unsigned bucket)
     histogram->width = (uint16_t)(end - first);
 }
 
-static void count_in(struct histogram *histogram, unsigned bucket, uint64_t count)
+static inline void count_in(struct histogram *histogram, unsigned bucket, uint64_t count)
 {
-    if (unlikely(!histogram->counts || bucket - histogram->first >= histogram->width))
+    if (unlikely(bucket - histogram->first >= histogram->width))
         cover(histogram, bucket);
     histogram->counts[bucket - histogram->first] += count;
 }
 
-void histogram_add_bucket(struct histogram *histogram, unsigned bucket, uint64_t count)
+void histogram_make_room(struct histogram *histogram)
 {
-    uint64_t held = histogram->count;
-    histogram->count += count;
-    if (!histogram->counts && count == 1 && held < MOST_LISTED) {
-        if (held == 0 || (held >= 8 && (held & (held - 1)) == 0))
-            histogram->listed = xrealloc(histogram->listed, MAX(8, held * 2), sizeof(uint16_t));
-        histogram->listed[held] = (uint16_t)bucket;
+    if (histogram->listed_room < MOST_LISTED) {
+        histogram->listed_room = (uint16_t)MAX(8, histogram->listed_room * 2);
+        histogram->listed = xrealloc(histogram->listed, histogram->listed_room, sizeof(uint16_t));
         return;
     }
-    if (unlikely(histogram->listed)) {
-        for (uint64_t i = 0; i < held; i++)
-            count_in(histogram, histogram->listed[i], 1);
-        free(histogram->listed);
-        histogram->listed = NULL;
-    }
-    count_in(histogram, bucket, count);
+    for (unsigned i = 0; i < MOST_LISTED; i++)
+        count_in(histogram, histogram->listed[i], 1);
+    histogram->listed_count = 0;
 }
 
-void histogram_add(struct histogram *histogram, int64_t delay_ns)
+void histogram_add_bucket(struct histogram *histogram, unsigned bucket, uint64_t count)
 {
-    histogram->total_ns = add_ns(histogram->total_ns, delay_ns);
-    histogram->max_ns = MAX(histogram->max_ns, delay_ns);
-    histogram_add_bucket(histogram, bucket_of((uint64_t)delay_ns), 1);
+    histogram->count += count;
+    if (count != 1 || histogram->counts) {
+        count_in(histogram, bucket, count);
+        return;
+    }
+    if (histogram->listed_count == histogram->listed_room)
+        histogram_make_room(histogram);
+    histogram->listed[histogram->listed_count++] = (uint16_t)bucket;
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from)
 {
-    for (uint64_t i = 0; from->listed && i < from->count; i++)
+    for (unsigned i = 0; i < from->listed_count; i++)
         histogram_add_bucket(into, from->listed[i], 1);
     for (unsigned i = 0; i < from->width; i++)
         if (from->counts[i])
@@ -72,35 +70,27 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 void histogram_expand(const struct histogram *histogram, uint64_t counts[BUCKET_COUNT])
 {
     memset(counts, 0, BUCKET_COUNT * sizeof *counts);
-    for (uint64_t i = 0; histogram->listed && i < histogram->count; i++)
-        counts[histogram->listed[i]]++;
     if (histogram->counts)
         memcpy(counts + histogram->first, histogram->counts, histogram->width * sizeof *counts);
+    for (unsigned i = 0; i < histogram->listed_count; i++)
+        counts[histogram->listed[i]]++;
 }
 
-static unsigned counted_bucket_at(const struct histogram *histogram, uint64_t rank)
+static unsigned bucket_at_rank(const struct histogram *histogram, uint64_t rank)
 {
-    unsigned at = 0;
-    for (uint64_t seen = histogram->counts[0]; seen < rank;)
-        seen += histogram->counts[++at];
-    return histogram->first + at;
-}
-
-/* Bisects the buckets, which needs neither a sorted list nor a copy. */
-static unsigned listed_bucket_at(const struct histogram *histogram, uint64_t rank)
-{
-    unsigned low = 0;
-    for (unsigned high = BUCKET_COUNT - 1; low < high;) {
-        unsigned middle = (low + high) / 2;
-        uint64_t seen = 0;
-        for (uint64_t i = 0; i < histogram->count; i++)
-            seen += histogram->listed[i] <= middle;
-        if (seen < rank)
-            low = middle + 1;
-        else
-            high = middle;
+    uint8_t listed[BUCKET_COUNT] = {0};
+    unsigned bucket = histogram->width ? histogram->first : BUCKET_COUNT;
+    for (unsigned i = 0; i < histogram->listed_count; i++) {
+        listed[histogram->listed[i]]++;
+        bucket = MIN(bucket, histogram->listed[i]);
     }
-    return low;
+    for (uint64_t seen = 0; bucket < BUCKET_COUNT - 1; bucket++) {
+        unsigned at = bucket - histogram->first;
+        seen += listed[bucket] + (at < histogram->width ? histogram->counts[at] : 0);
+        if (seen >= rank)
+            break;
+    }
+    return bucket;
 }
 
 int64_t histogram_percentile_ns(const struct histogram *histogram, double fraction)
@@ -111,8 +101,7 @@ int64_t histogram_percentile_ns(const struct histogram *histogram, double fracti
     uint64_t rank = MAX(1, (uint64_t)(fraction * (double)histogram->count + 1 - 1e-6));
     if (rank >= histogram->count)
         return histogram->max_ns;
-    unsigned bucket =
-        histogram->counts ? counted_bucket_at(histogram, rank) : listed_bucket_at(histogram, rank);
+    unsigned bucket = bucket_at_rank(histogram, rank);
     uint64_t low_ns = bucket_low_ns(bucket);
     uint64_t width_ns = bucket_low_ns(bucket + 1) - low_ns;
     return MIN((int64_t)(low_ns + width_ns / 2), histogram->max_ns);

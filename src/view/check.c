@@ -54,7 +54,7 @@ static void on_wait(void *self, const struct wait *wait)
         victim->sleep_ns =
             add_ns(victim->sleep_ns, wait_delay_ns(wait->thread->last_end_ns, wait->start_ns));
     histogram_add(&victim->waits, wait->delay_ns);
-    evidence_add(*evidence, view->engine, wait, (*evidence)->total_ns);
+    evidence_add(*evidence, view->engine, wait);
 }
 
 static void on_slice_end(void *self, const struct slice *slice)
@@ -176,6 +176,10 @@ static void on_thread_end(void *self, struct thread *thread)
     bool is_recorder = recorder_pid != ID_UNKNOWN && thread->id.pid == recorder_pid &&
                        !selection_filters_threads(engine_selection(view->engine));
     note_spending(view, thread, victim->runtime_ns);
+    if (victim->quick)
+        evidence_settle(victim->quick);
+    if (victim->slow)
+        evidence_settle(victim->slow);
     if (victim->waits.count && !is_recorder) {
         add_to_totals(view, thread, victim);
         if (victim->slow || victim->waits.total_ns > covered_ns(view) / AFFECTED_SHARE_DIVISOR)

@@ -2,6 +2,12 @@
 
 /* The circumstances of shorter waits cost more to look up than they could weigh. */
 #define SURROUNDINGS_MATTER_NS (20 * NS_PER_US)
+/* Every one of the first waits is read. After them, about one in so many. */
+#define WAITS_READ_IN_FULL 50000
+#define WAITS_PER_READING 16
+/* A thread's waiting is sampled at least this finely, and never more finely than the other. */
+#define LEAST_PARTS 16
+#define MOST_PARTS 512
 
 static inline bool is_digit(char character)
 {
@@ -60,20 +66,27 @@ struct reading {
     struct evidence *evidence;
     const struct thread *victim;
     int32_t recorder_pid;
+    double weight; /* above 1 when the wait stands for skipped ones too */
     int64_t task_ns, own_cpu_idle_ns;
     const struct thread *last_culprit;
     int64_t held_ns; /* by it, in one go but for interrupts */
 };
 
-static inline void add_task(struct reading *reading, const struct segment *segment)
+static inline int64_t scaled_ns(int64_t length_ns, double weight)
+{
+    return weight == 1 ? length_ns : (int64_t)MIN((double)length_ns * weight, (double)TIME_MAX / 2);
+}
+
+static inline void add_task(struct reading *reading, const struct segment *segment,
+                            int64_t length_ns)
 {
     struct evidence *evidence = reading->evidence;
     struct thread *culprit = segment->culprit;
-    int64_t length_ns = segment->length_ns;
-    reading->held_ns = length_ns + (culprit == reading->last_culprit ? reading->held_ns : 0);
+    reading->held_ns =
+        segment->length_ns + (culprit == reading->last_culprit ? reading->held_ns : 0);
     reading->last_culprit = culprit;
     struct suspect news = {culprit->serial, culprit, length_ns, 0, reading->held_ns, segment->prio};
-    reading->task_ns += length_ns;
+    reading->task_ns += segment->length_ns;
     suspect(&evidence->threads, &news);
     if (unlikely(culprit->id.pid == reading->recorder_pid && culprit->id.pid != ID_UNKNOWN))
         evidence->recorder_ns = add_ns(evidence->recorder_ns, length_ns);
@@ -112,17 +125,16 @@ static void add_segment(void *self, const struct segment *segment)
 {
     struct reading *reading = self;
     struct evidence *evidence = reading->evidence;
-    evidence->cause_ns[segment->cause] =
-        add_ns(evidence->cause_ns[segment->cause], segment->length_ns);
+    int64_t length_ns = scaled_ns(segment->length_ns, reading->weight);
+    evidence->cause_ns[segment->cause] = add_ns(evidence->cause_ns[segment->cause], length_ns);
     if (segment->cause == CAUSE_TASK) {
-        add_task(reading, segment);
+        add_task(reading, segment, length_ns);
     } else if (segment->cause == CAUSE_IDLE) {
         reading->own_cpu_idle_ns += segment->length_ns;
     } else if (segment->cause == CAUSE_THROTTLED) {
         reading->own_cpu_idle_ns += segment->length_ns;
         if (!segment->limiter)
-            evidence->inferred_throttled_ns =
-                add_ns(evidence->inferred_throttled_ns, segment->length_ns);
+            evidence->inferred_throttled_ns = add_ns(evidence->inferred_throttled_ns, length_ns);
         note_longest_throttle(evidence, segment->limiter, segment->length_ns);
     } else if (segment->cause != CAUSE_UNKNOWN) {
         note_longest_handler(evidence, segment->handler, segment->length_ns);
@@ -133,10 +145,11 @@ static void add_surroundings(const struct reading *reading, struct surroundings 
 {
     struct evidence *evidence = reading->evidence;
     const struct affinity *affinity = reading->victim->affinity;
-    evidence->stolen_ns = add_ns(evidence->stolen_ns, around.stolen_ns);
+    evidence->stolen_ns = add_ns(evidence->stolen_ns, scaled_ns(around.stolen_ns, reading->weight));
     int64_t elsewhere_ns = MIN(around.any_idle_ns - reading->own_cpu_idle_ns, reading->task_ns);
     if (elsewhere_ns <= 0)
         return;
+    elsewhere_ns = scaled_ns(elsewhere_ns, reading->weight);
     bool excluded =
         affinity && (affinity->cpu_count == 1 || (around.idle_allowed_cpu == CPU_UNKNOWN &&
                                                   around.idle_excluded_cpu != CPU_UNKNOWN));
@@ -147,19 +160,76 @@ static void add_surroundings(const struct reading *reading, struct surroundings 
     evidence->excluded_ns = add_ns(evidence->excluded_ns, excluded ? elsewhere_ns : 0);
 }
 
-void evidence_add(struct evidence *evidence, struct engine *engine, const struct wait *wait,
-                  int64_t waited_ns)
+static void read_wait(struct evidence *evidence, struct engine *engine, const struct wait *wait,
+                      bool in_full)
 {
-    struct reading reading = {.evidence = evidence,
-                              .victim = wait->thread,
-                              .recorder_pid = engine_facts(engine)->recorder_pid};
-    evidence->total_ns = add_ns(evidence->total_ns, wait->delay_ns);
-    if (waited_ns == TIME_UNKNOWN)
+    int64_t stands_for_ns = add_ns(wait->delay_ns, evidence->skipped_ns);
+    struct reading reading = {
+        .evidence = evidence,
+        .victim = wait->thread,
+        .recorder_pid = engine_facts(engine)->recorder_pid,
+        .weight = (double)stands_for_ns / (double)wait->delay_ns,
+    };
+    evidence->sampled |= evidence->skipped_ns > 0;
+    evidence->skipped_ns = 0;
+    if (in_full)
         causes_walk(engine, wait, add_segment, &reading);
     else
-        evidence->sampled |= !causes_estimate(engine, wait, waited_ns, add_segment, &reading);
+        evidence->sampled |=
+            !causes_estimate(engine, wait, evidence->total_ns, add_segment, &reading);
     if (wait->delay_ns >= SURROUNDINGS_MATTER_NS || wait->thread->affinity)
         add_surroundings(&reading, causes_surroundings(engine, wait));
+}
+
+void evidence_add_in_full(struct evidence *evidence, struct engine *engine, const struct wait *wait)
+{
+    evidence->total_ns = add_ns(evidence->total_ns, wait->delay_ns);
+    if (wait->delay_ns)
+        read_wait(evidence, engine, wait, true);
+}
+
+void evidence_sample(struct evidence *evidence, struct engine *engine, const struct wait *wait)
+{
+    const struct engine_totals *totals = engine_totals(engine);
+    read_wait(evidence, engine, wait, false);
+    if (totals->picked_waits < WAITS_READ_IN_FULL)
+        return;
+    /* Cutting a growing total in so many parts takes about four times as many readings. */
+    uint64_t parts = (WAITS_READ_IN_FULL + totals->picked_waits / WAITS_PER_READING) /
+                     (4 * MAX(totals->picked_threads, 1));
+    evidence->stride_ns = evidence->total_ns / (int64_t)MIN(MAX(parts, LEAST_PARTS), MOST_PARTS);
+}
+
+static void scale_suspects(struct suspects *suspects, double weight)
+{
+    for (unsigned i = 0; i < suspects->count; i++)
+        suspects->items[i].ns = scaled_ns(suspects->items[i].ns, weight);
+}
+
+void evidence_settle(struct evidence *evidence)
+{
+    if (!evidence->sampled && !evidence->skipped_ns)
+        return;
+    double weight =
+        (double)evidence->total_ns / (double)MAX(evidence->total_ns - evidence->skipped_ns, 1);
+    int64_t *parts_ns[] = {&evidence->realtime_ns, &evidence->own_ns,
+                           &evidence->recorder_ns, &evidence->inferred_throttled_ns,
+                           &evidence->stolen_ns,   &evidence->elsewhere_ns,
+                           &evidence->excluded_ns};
+    for (size_t i = 0; i < COUNT_OF(parts_ns); i++)
+        *parts_ns[i] = scaled_ns(*parts_ns[i], weight);
+    scale_suspects(&evidence->threads, weight);
+    scale_suspects(&evidence->neighbours, weight);
+    /* What rounding lost goes to the largest cause, so that the causes sum to the total. */
+    int64_t sum_ns = 0, *largest_ns = evidence->cause_ns;
+    for (int64_t *cause_ns = evidence->cause_ns; cause_ns < evidence->cause_ns + CAUSE_COUNT;
+         cause_ns++) {
+        sum_ns = add_ns(sum_ns, *cause_ns = scaled_ns(*cause_ns, weight));
+        largest_ns = *cause_ns > *largest_ns ? cause_ns : largest_ns;
+    }
+    *largest_ns = MIN(MAX(*largest_ns + evidence->total_ns - sum_ns, 0), TIME_MAX);
+    evidence->sampled = true;
+    evidence->skipped_ns = 0;
 }
 
 void evidence_merge(struct evidence *into, const struct evidence *from)

@@ -23,7 +23,9 @@ struct suspects {
 
 /* Start it zeroed. */
 struct evidence {
-    int64_t total_ns, cause_ns[CAUSE_COUNT];
+    int64_t total_ns;
+    int64_t skipped_ns, stride_ns; /* not read since the last sample; and how much may be */
+    int64_t cause_ns[CAUSE_COUNT];
     int64_t realtime_ns, own_ns; /* two parts of the time behind tasks, which do not overlap */
     int64_t recorder_ns;         /* behind schedwhy itself */
     int64_t inferred_throttled_ns, stolen_ns;
@@ -38,9 +40,27 @@ struct evidence {
     struct suspects neighbours; /* other cgroups, and other processes in the victim's own */
 };
 
-/* `waited_ns` is as for causes_estimate(); TIME_UNKNOWN walks the wait whatever that costs. */
-void evidence_add(struct evidence *evidence, struct engine *engine, const struct wait *wait,
-                  int64_t waited_ns);
+void evidence_add_in_full(struct evidence *evidence, struct engine *engine,
+                          const struct wait *wait);
+void evidence_sample(struct evidence *evidence, struct engine *engine, const struct wait *wait);
+
+/*
+ * For a view that takes every wait. In a long trace it reads one wait at each stride of waiting
+ * time, so a long one is never skipped, and lets that stand for those in between.
+ */
+static inline void evidence_add(struct evidence *evidence, struct engine *engine,
+                                const struct wait *wait)
+{
+    evidence->total_ns = add_ns(evidence->total_ns, wait->delay_ns);
+    if (evidence->skipped_ns + wait->delay_ns <= evidence->stride_ns)
+        evidence->skipped_ns += wait->delay_ns;
+    else
+        evidence_sample(evidence, engine, wait);
+}
+
+/* Accounts for the waits skipped last. Call it before reading or merging what was added that way.
+ */
+void evidence_settle(struct evidence *evidence);
 void evidence_merge(struct evidence *into, const struct evidence *from);
 /* Leaves it empty and usable. */
 void evidence_free(struct evidence *evidence);

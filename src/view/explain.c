@@ -63,7 +63,7 @@ static struct explanation *explain(struct explain_view *view, const struct wait 
     struct explanation *explanation = xcalloc(1, sizeof *explanation);
     struct explain_slot *slot = thread_slot(wait->thread, view->slot);
     struct evidence evidence = {0};
-    evidence_add(&evidence, view->engine, wait, TIME_UNKNOWN);
+    evidence_add_in_full(&evidence, view->engine, wait);
     explanation->judgement = judge(&evidence, wait->thread, &view->strings);
     explanation->stolen_ns = evidence.stolen_ns;
     for (unsigned i = 0; i < evidence.threads.count; i++) {

@@ -112,7 +112,7 @@ struct doublings doublings_of(const struct histogram *histogram, int64_t unit_ns
                               unsigned first_power)
 {
     struct doublings doublings = {.unit_ns = unit_ns, .first_power = first_power};
-    for (uint64_t i = 0; histogram->listed && i < histogram->count; i++)
+    for (unsigned i = 0; i < histogram->listed_count; i++)
         count_doubling(&doublings, histogram->listed[i], 1);
     for (unsigned i = 0; i < histogram->width; i++)
         count_doubling(&doublings, histogram->first + i, histogram->counts[i]);

@@ -77,6 +77,7 @@ static void leave_group(struct profile_view *view, const struct thread *thread,
     if (!slot->group)
         return;
     struct profile_group *group = &slot->group->public;
+    evidence_settle(slot->evidence);
     const struct evidence *evidence = slot->evidence;
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         group->cause_ns[cause] = add_ns(group->cause_ns[cause], evidence->cause_ns[cause]);
@@ -149,7 +150,7 @@ static void on_wait(void *self, const struct wait *wait)
         group->sleep_ns =
             add_ns(group->sleep_ns, wait_delay_ns(thread->last_end_ns, wait->start_ns));
     histogram_add(&group->public.waits, wait->delay_ns);
-    evidence_add(slot->evidence, view->engine, wait, slot->evidence->total_ns);
+    evidence_add(slot->evidence, view->engine, wait);
 }
 
 static void on_slice_end(void *self, const struct slice *slice)
