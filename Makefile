@@ -1,29 +1,44 @@
 # A front for Meson. BUILD names the build folder, and MESON_FLAGS configures a new one.
 BUILD ?= build
 MESON_FLAGS ?=
+SAMPLE = examples/spinner.perf.data.xz
 
-.PHONY: all configure test test-programs clean FORCE
+.PHONY: all setup run test test-programs lint clean FORCE
+MAKEFLAGS += --no-print-directory
 
 all: $(BUILD)/build.ninja
-	@ninja -C $(BUILD)
+	@ninja -C $(BUILD) >&2
 
 $(BUILD)/build.ninja: $(BUILD)/files
 	@meson setup $(if $(wildcard $@),--reconfigure) $(MESON_FLAGS) $(BUILD) >$(BUILD)/setup.log || \
-		{ cat $(BUILD)/setup.log; exit 1; }
+		{ cat $(BUILD)/setup.log; scripts/packages check build; exit 1; }
 
 $(BUILD)/files: FORCE
 	@mkdir -p $(BUILD)
 	@find src tests -name '*.c' -o -path '*/assets/*' | sort >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
+setup:
+	@scripts/packages install build test
+
+run: setup
+	@$(MAKE) all
+	@$(BUILD)/schedwhy check || { \
+		echo "Cannot watch this machine, so here is the bundled sample trace instead."; \
+		$(BUILD)/schedwhy check $(SAMPLE); }
+
 test-programs: all
-	@ninja -C $(BUILD) test-programs
+	@ninja -C $(BUILD) test-programs >&2
 
 # TESTS picks files by part of their path: make test TESTS=perf
-test: test-programs
-	@python3 tests/run.py --build $(BUILD) $(TESTS)
+test: setup
+	@$(MAKE) test-programs
+	@python3 -B tests/run.py --build $(BUILD) $(TESTS)
+
+lint: test-programs
+	@scripts/lint $(BUILD)
 
 clean:
 	rm -rf build build-*
 
--include $(wildcard make/*.mk)
+include $(wildcard make/*.mk)

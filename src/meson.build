@@ -4,7 +4,7 @@ sources = files(run_command(list_files, here, '-name', '*.c', '-not', '-path', '
 libraries = [
   dependency('libzstd'), dependency('zlib'), dependency('liblzma'), dependency('threads'),
   cc.find_library('m'), dependency('libelf'), dependency('sqlite3'), dependency('ncursesw'),
-  dependency('libmicrohttpd'), dependency('jansson'),
+  dependency('libmicrohttpd'),
 ]
 includes = include_directories('.')
 

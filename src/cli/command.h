@@ -58,7 +58,7 @@ struct request {
     const char *numbers[MOST_OPERANDS];
     int format; /* enum output_format */
     struct selection selection;
-    bool from_wakeup, all_tasks, irqs;
+    bool from_wakeup, all_tasks, irqs, verbose;
     struct live_span span;
     struct read_options read;
     struct out *out; /* standard output; flushed and checked after the command */

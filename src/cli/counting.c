@@ -12,6 +12,7 @@ struct count_probe *counting_open(const struct request *request, struct count_op
 {
     options.selection = &request->selection;
     options.span = request->span;
+    options.verbose = request->verbose;
     options.from_wakeup = request->from_wakeup;
     stop_on_signals();
     return count_open(&options, error);

@@ -63,6 +63,7 @@ static bool open_live(struct session *session, struct error *error)
         .wants = session->options.wants | (request->irqs ? WANT_IRQS : 0) |
                  (request->from_wakeup ? WANT_WAKEUPS : 0),
         .span = request->span,
+        .verbose = request->verbose,
     };
     stop_on_signals();
     session->streaming = true;

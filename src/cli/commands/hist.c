@@ -8,7 +8,7 @@
 #define SHORTEST_INTERVAL_NS NS_PER_MS
 
 struct hist_settings {
-    bool timestamps, milliseconds, by_process, by_thread, by_namespace, verbose, bcc_exact;
+    bool timestamps, milliseconds, by_process, by_thread, by_namespace, bcc_exact;
     int style;
 };
 
@@ -80,12 +80,11 @@ static bool count_intervals(struct hist_run *run, struct count_probe *probe, str
     return true;
 }
 
-static bool run_in_kernel(struct hist_run *run, bool verbose, struct error *error)
+static bool run_in_kernel(struct hist_run *run, struct error *error)
 {
     struct count_probe *probe = counting_open(
         run->request,
-        (struct count_options){
-            .slower_than_ns = TIME_UNKNOWN, .grouping = run->layout.grouping, .verbose = verbose},
+        (struct count_options){.slower_than_ns = TIME_UNKNOWN, .grouping = run->layout.grouping},
         error);
     if (!probe)
         return false;
@@ -180,8 +179,8 @@ static bool run_hist(struct request *request, void *data, struct error *error)
         return false;
     request->from_wakeup |= settings->bcc_exact;
     run.view = hist_view_new(grouping);
-    bool ok = can_count_in_kernel(request) ? run_in_kernel(&run, settings->verbose, error)
-                                           : run_through_engine(&run, error);
+    bool ok =
+        can_count_in_kernel(request) ? run_in_kernel(&run, error) : run_through_engine(&run, error);
     hist_view_free(run.view);
     return ok;
 }
@@ -201,7 +200,7 @@ static const struct option_spec options[] = {
     {.name = "cgroup", .letter = 'c', .kind = OPTION_COMMON},
     {"style", 0, OPTION_CHOICE, SETTING(style), "runqlat|btrace",
      "btrace is OpenBSD's runqlat.bt: a histogram and the maximum each second", NULL},
-    {"verbose", 'v', OPTION_FLAG, SETTING(verbose), NULL, "show libbpf's messages", NULL},
+
     {0},
 };
 

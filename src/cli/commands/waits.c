@@ -8,7 +8,7 @@
 #define DEFAULT_THRESHOLD_NS (10 * NS_PER_MS)
 
 struct list_settings {
-    bool previous, open, verbose, bcc_exact;
+    bool previous, open, bcc_exact;
     const char *comm_prefix;
 };
 
@@ -47,16 +47,16 @@ static bool list_through_engine(struct request *request, bool with_open, enum wa
     return ok;
 }
 
-static bool list_in_kernel(struct request *request, bool verbose, enum wait_layout layout,
-                           int64_t longer_than_ns, struct error *error)
+static bool list_in_kernel(struct request *request, enum wait_layout layout, int64_t longer_than_ns,
+                           struct error *error)
 {
     longer_than_ns = MAX(longer_than_ns, 0);
-    struct count_probe *probe =
-        counting_open(request,
-                      (struct count_options){.slower_than_ns = longer_than_ns,
-                                             .wants_waker = request->format != FORMAT_TEXT,
-                                             .verbose = verbose},
-                      error);
+    struct count_probe *probe = counting_open(request,
+                                              (struct count_options){
+                                                  .slower_than_ns = longer_than_ns,
+                                                  .wants_waker = request->format != FORMAT_TEXT,
+                                              },
+                                              error);
     if (!probe)
         return false;
     struct list_run run = {
@@ -108,7 +108,7 @@ static bool run_slower(struct request *request, void *data, struct error *error)
     enum wait_layout layout =
         settings->previous ? WAIT_LAYOUT_RUNQSLOWER_PREVIOUS : WAIT_LAYOUT_RUNQSLOWER;
     bool ok = can_count_in_kernel(request) && !settings->open
-                  ? list_in_kernel(request, settings->verbose, layout, longer_than_ns, error)
+                  ? list_in_kernel(request, layout, longer_than_ns, error)
                   : list_through_engine(request, settings->open, layout, longer_than_ns, error);
     free(pattern);
     return ok;
@@ -121,19 +121,8 @@ static bool run_waits(struct request *request, void *data, struct error *error)
 }
 
 #define SETTING(member) offsetof(struct list_settings, member)
-#define OPEN_OPTION                                                                                \
-    {                                                                                              \
-        "open", 0, OPTION_FLAG, SETTING(open), NULL,                                               \
-            "add the waits still open at the end, with their length so far", NULL                  \
-    }
-#define SLOWER_OPTIONS                                                                             \
-    {"previous", 'P', OPTION_FLAG, SETTING(previous), NULL, "add the task that ran just before",   \
-     NULL},                                                                                        \
-        {.name = "pid", .letter = 'p', .kind = OPTION_COMMON},                                     \
-        {.name = "tid", .letter = 't', .kind = OPTION_COMMON},                                     \
-    {                                                                                              \
-        "verbose", 'v', OPTION_FLAG, SETTING(verbose), NULL, "show libbpf's messages", NULL        \
-    }
+#define OPEN_HELP "add the waits still open at the end, with their length so far"
+#define PREVIOUS_HELP "add the task that ran just before"
 
 const struct command waits_command = {
     .name = "waits",
@@ -149,7 +138,9 @@ const struct command waits_command = {
              "Every wait as JSON Lines. A null end_ns marks a thread that never got its turn."},
             {0},
         },
-    .options = (const struct option_spec[]){OPEN_OPTION, {0}},
+    .options =
+        (const struct option_spec[]){{"open", 0, OPTION_FLAG, SETTING(open), NULL, OPEN_HELP, NULL},
+                                     {0}},
     .groups = TAKES_USUAL,
     .settings_size = sizeof(struct list_settings),
     .run = run_waits,
@@ -170,10 +161,14 @@ const struct command slower_command = {
             {"schedwhy slower -t 4121 1000 perf.data", "One thread's waits over 1 ms in a trace."},
             {0},
         },
-    .options = (const struct option_spec[]){SLOWER_OPTIONS,
-                                            {.name = "comm", .letter = 'c', .kind = OPTION_COMMON},
-                                            OPEN_OPTION,
-                                            {0}},
+    .options =
+        (const struct option_spec[]){
+            {"previous", 'P', OPTION_FLAG, SETTING(previous), NULL, PREVIOUS_HELP, NULL},
+            {.name = "pid", .letter = 'p', .kind = OPTION_COMMON},
+            {.name = "tid", .letter = 't', .kind = OPTION_COMMON},
+            {.name = "comm", .letter = 'c', .kind = OPTION_COMMON},
+            {"open", 0, OPTION_FLAG, SETTING(open), NULL, OPEN_HELP, NULL},
+            {0}},
     .groups = TAKES_USUAL,
     .most_numbers = 1,
     .settings_size = sizeof(struct list_settings),
@@ -190,7 +185,9 @@ const struct command runqslower_command = {
             {"sudo runqslower -P 1000", "Each wait over 1 ms, with the previous task."}, {0}},
     .options =
         (const struct option_spec[]){
-            SLOWER_OPTIONS,
+            {"previous", 'P', OPTION_FLAG, SETTING(previous), NULL, PREVIOUS_HELP, NULL},
+            {.name = "pid", .letter = 'p', .kind = OPTION_COMMON},
+            {.name = "tid", .letter = 't', .kind = OPTION_COMMON},
             {"comm", 'c', OPTION_TEXT, SETTING(comm_prefix), "PREFIX",
              "only threads whose names start like this", NULL},
             {0},
