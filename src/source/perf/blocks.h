@@ -10,7 +10,7 @@
 #include "source/input.h"
 
 #define BLOCK_SIZE ((size_t)256 << 10)
-#define BLOCKS_IN_MEMORY 64
+#define BLOCKS_IN_MEMORY 48
 
 /* A file that can be read at any offset: `input`, or `fd` if that is NULL. */
 struct home {

@@ -13,7 +13,6 @@
 #define ROUND_SPACING (UINT64_C(64) << 10)
 #define ROUND_LIMIT 1024
 #define ID_VOTES 64
-#define PREFETCH_DISTANCE 512
 #define DECODED_PER_BLOCK (BLOCK_SIZE / sizeof(union decoded))
 
 bool survey_knows_ids(const struct survey *survey)
@@ -95,27 +94,34 @@ static inline size_t whole_size(const uint8_t *record, size_t available)
     return likely(size >= RECORD_HEADER_SIZE && size <= available) ? size : 0;
 }
 
+static struct trailer time_and_cpu(const struct attrs *attrs, const uint8_t *record)
+{
+    if (record_type(record) != RECORD_SAMPLE)
+        return record_trailer(attrs, record);
+    const struct attr *attr = sample_attr(attrs, record, record_size(record));
+    if (!attr || !attr->time_at || !attr->cpu_at || load_u32(record + attr->cpu_at) >= CPU_LIMIT)
+        return (struct trailer){.cpu = CPU_UNKNOWN};
+    return (struct trailer){.time_ns = (int64_t)load_u64(record + attr->time_at),
+                            .cpu = (int)load_u32(record + attr->cpu_at)};
+}
+
 /* Turns newest-first records around, and notes how far back each CPU's reach. */
 static size_t reverse_records(struct survey *survey, uint8_t *buffer, size_t begin, size_t end)
 {
     uint8_t *reversed = xmalloc(end - begin + 1), *first = reversed + (end - begin);
     size_t at = begin;
-    bool has_samples = false;
+    bool from_kernel = false;
     for (size_t size; (size = whole_size(buffer + at, end - at)); at += size) {
-        const uint8_t *record = buffer + at;
-        const struct attr *attr = record_type(record) == RECORD_SAMPLE
-                                      ? sample_attr(&survey->header->attrs, record, size)
-                                      : NULL;
-        if (attr && attr->cpu_at && attr->time_at && load_u32(record + attr->cpu_at) < CPU_LIMIT) {
-            int64_t *oldest_ns = &survey->cpu_oldest_ns[load_u32(record + attr->cpu_at)];
-            int64_t time_ns = (int64_t)load_u64(record + attr->time_at);
-            *oldest_ns = *oldest_ns ? MIN(*oldest_ns, time_ns) : time_ns;
+        struct trailer place = time_and_cpu(&survey->header->attrs, buffer + at);
+        if (place.time_ns && place.cpu != CPU_UNKNOWN) {
+            int64_t *oldest_ns = &survey->cpu_oldest_ns[place.cpu];
+            *oldest_ns = *oldest_ns ? MIN(*oldest_ns, place.time_ns) : place.time_ns;
+            from_kernel = true;
         }
-        has_samples |= attr != NULL;
-        first = memcpy(first - size, record, size);
+        first = memcpy(first - size, buffer + at, size);
     }
-    /* What the recorder made up comes without samples, and is in order already. */
-    if (has_samples)
+    /* What the recorder made up is in order already. */
+    if (from_kernel)
         memcpy(buffer + begin, first, at - begin);
     free(reversed);
     return at;
@@ -185,8 +191,6 @@ static size_t decode_into_block(struct survey *survey, const uint8_t *buffer, si
     union decoded *all = (void *)block->bytes, *run = all + survey->decoded_count, *next = run;
     for (size_t size; next < all + DECODED_PER_BLOCK && (size = whole_size(buffer + at, end - at));
          at += size) {
-        __builtin_prefetch(buffer + MIN(at + PREFETCH_DISTANCE, end));
-        __builtin_prefetch(MIN(next, all + DECODED_PER_BLOCK - 16) + 16, 1);
         if (!decode_record(survey, &attrs, buffer + at, size, next))
             continue;
         if (unlikely(next->event.time_ns < survey->previous_ns)) {

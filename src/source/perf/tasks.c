@@ -80,8 +80,12 @@ static size_t translate_fork(struct perf_tasks *tasks, const uint8_t *record,
     int32_t tid = id_at(record, AT_TASK_TID), parent_tid = id_at(record, AT_PARENT_TID);
     /* perf describes the threads that it finds running as forks without a time. */
     bool made_up = !trailer->time_ns || (record_misc(record) & MISC_MADE_UP);
-    if (tasks->header->symbols && !made_up && pid == tid)
+    if (tasks->header->symbols && pid != tid) {
+        idmap_put(&tasks->threaded_pids, (uint32_t)pid, tasks);
+    } else if (tasks->header->symbols && !made_up) {
+        idmap_remove(&tasks->threaded_pids, (uint32_t)pid);
         symbols_fork(tasks->header->symbols, parent_pid, pid);
+    }
     if (tasks->in_namespace) {
         free(idmap_remove(&tasks->host_tids, (uint32_t)tid));
         return 0;
@@ -103,7 +107,11 @@ static size_t translate_fork(struct perf_tasks *tasks, const uint8_t *record,
 static size_t translate_exit(struct perf_tasks *tasks, const uint8_t *record,
                              const struct trailer *trailer, struct event *event)
 {
-    int32_t tid = host_tid(tasks, id_at(record, AT_TASK_TID));
+    int32_t pid = id_at(record, AT_TASK_PID), tid = host_tid(tasks, id_at(record, AT_TASK_TID));
+    /* A process with threads may outlive any one of them, so its mappings stay. */
+    if (tasks->header->symbols && pid == id_at(record, AT_TASK_TID) &&
+        !idmap_get(&tasks->threaded_pids, (uint32_t)pid))
+        symbols_forget(tasks->header->symbols, pid);
     *event = (struct event){.type = EVENT_EXIT, .cpu = (uint16_t)MAX(trailer->cpu, 0), .tid = tid};
     return tid > 0 && trailer->time_ns && !tasks->header->has_exit_tracepoint;
 }
@@ -187,4 +195,5 @@ uint32_t perf_tasks_stack(struct perf_tasks *tasks, int32_t pid, const struct sa
 void perf_tasks_free(struct perf_tasks *tasks)
 {
     idmap_free(&tasks->host_tids, free);
+    idmap_free(&tasks->threaded_pids, NULL);
 }

@@ -9,7 +9,8 @@ struct perf_tasks {
     const struct perf_header *header;
     /* The recorder was in a pid namespace: only payloads have the machine's ids. */
     bool in_namespace;
-    struct idmap host_tids; /* by the recorder's id, while `in_namespace` */
+    struct idmap host_tids;     /* by the recorder's id, while `in_namespace` */
+    struct idmap threaded_pids; /* only when stacks are wanted */
 };
 
 #define MOST_EVENTS_PER_RECORD 2
