@@ -106,7 +106,7 @@ static bool make_room(struct scan *scan, struct lane *lane, struct error *error)
     if (!lane->scratch)
         lane->scratch = xmalloc(BLOCK_SIZE);
     uint8_t *buffer = block && block->bytes ? block->bytes : lane->scratch;
-    if (rest)
+    if (lane->buffer)
         memmove(buffer, lane->buffer + lane->scanned, rest);
     block_release(blocks, lane->block);
     *lane = (struct lane){block, buffer, lane->scratch, 0, rest};
