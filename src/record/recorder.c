@@ -4,6 +4,8 @@
 
 /* With the probe's own delay, this keeps what a kill can take under a second. */
 #define MOST_HELD_NS (400 * NS_PER_MS)
+/* Each new process brings new addresses, so a live run's stacks never stop growing. */
+#define MOST_STACK_BYTES ((size_t)4 << 20)
 
 struct recorder {
     const struct engine *engine;
@@ -52,6 +54,9 @@ void recorder_add(struct recorder *recorder, const struct event *batch, size_t c
     if (recorder->live && now_ns >= recorder->flush_due_ns) {
         swy_writer_flush(recorder->writer);
         recorder->flush_due_ns = now_ns + MOST_HELD_NS;
+        struct stacks *stacks = engine_facts(recorder->engine)->stacks;
+        if (stacks_size(stacks) > MOST_STACK_BYTES)
+            stacks_forget(stacks);
     }
 }
 

@@ -7,7 +7,10 @@
 
 struct recorder;
 
-/* Observes the engine, so it comes before the first event. Live events are not held for long. */
+/*
+ * Observes the engine, so it comes before the first event. Live events are not held for long, and
+ * nor are their stacks: other observers must not keep a stack's id beyond its batch.
+ */
 struct recorder *recorder_new(struct engine *engine, struct swy_sink sink, bool live);
 /* Only once the engine is finished, or will get no more events. */
 void recorder_free(struct recorder *recorder);

@@ -144,7 +144,8 @@ uint32_t symbols_stack(struct symbols *symbols, const struct raw_stack *stack)
                         space ? space->version : 0};
     uint64_t hash = hash_bytes(parts, sizeof parts);
     struct cached_stack *cached = &symbols->cache[hash % CACHE_SLOTS];
-    if (cached->hash != hash || cached->id == NO_STACK)
+    const struct frame *frames;
+    if (cached->hash != hash || !stacks_get(symbols->facts->stacks, cached->id, &frames))
         *cached = (struct cached_stack){hash, resolve(symbols, space, stack)};
     return cached->id;
 }

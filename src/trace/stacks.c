@@ -12,7 +12,9 @@ struct stack {
 struct stacks {
     struct string_pool strings;
     struct idmap by_hash;
-    ARRAY(struct stack *) by_id;
+    ARRAY(struct stack *) by_id; /* from the first that is not forgotten */
+    uint32_t forgotten;
+    size_t size;
 };
 
 struct stacks *stacks_new(void)
@@ -58,14 +60,28 @@ uint32_t stacks_intern(struct stacks *stacks, const struct frame *frames, size_t
         }
     idmap_put(&stacks->by_hash, key, stack);
     *ARRAY_PUSH(stacks->by_id) = stack;
-    return stack->id = (uint32_t)stacks->by_id.count;
+    stacks->size += sizeof *stack + size;
+    return stack->id = stacks->forgotten + (uint32_t)stacks->by_id.count;
 }
 
 size_t stacks_get(const struct stacks *stacks, uint32_t id, const struct frame **frames)
 {
     *frames = NULL;
-    if (!stacks || id == NO_STACK || id > stacks->by_id.count)
+    if (!stacks || id <= stacks->forgotten || id - stacks->forgotten > stacks->by_id.count)
         return 0;
-    *frames = stacks->by_id.items[id - 1]->frames;
-    return stacks->by_id.items[id - 1]->depth;
+    const struct stack *stack = stacks->by_id.items[id - stacks->forgotten - 1];
+    *frames = stack->frames;
+    return stack->depth;
+}
+
+size_t stacks_size(const struct stacks *stacks)
+{
+    return stacks->size;
+}
+
+void stacks_forget(struct stacks *stacks)
+{
+    idmap_free(&stacks->by_hash, free);
+    stacks->forgotten += (uint32_t)stacks->by_id.count;
+    stacks->by_id.count = stacks->size = 0;
 }

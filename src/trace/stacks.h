@@ -22,3 +22,8 @@ void stacks_free(struct stacks *stacks);
 uint32_t stacks_intern(struct stacks *stacks, const struct frame *frames, size_t depth);
 /* The frames live as long as `stacks`, and equal strings in them have equal addresses. */
 size_t stacks_get(const struct stacks *stacks, uint32_t id, const struct frame **frames);
+
+/* Roughly the bytes that stacks_forget() would free. */
+size_t stacks_size(const struct stacks *stacks);
+/* For an endless run. Frees the frames but not their strings; an id given so far has no frames. */
+void stacks_forget(struct stacks *stacks);

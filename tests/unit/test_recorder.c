@@ -241,6 +241,38 @@ TEST(keyframes_of_many_sleepers_do_not_swell_a_quiet_recording)
     assert_in_range(size_of_quiet_hour(true), bare + 1, bare + bare / 10);
 }
 
+TEST(a_live_run_forgets_the_stacks_that_it_has_written)
+{
+    enum {
+        COUNT = 600
+    };
+    static struct frame frames[STACK_DEPTH_LIMIT];
+    struct trace_facts facts;
+    facts_init(&facts, "test");
+    struct recording r;
+    start_recording(&r, &facts, true);
+    for (unsigned i = 0; i < COUNT; i++) {
+        frames[0].address = i;
+        struct event event = {.time_ns = i * NS_PER_S / 10};
+        event.switched.stack = stacks_intern(facts.stacks, frames, COUNT_OF(frames));
+        feed(&r, &event, 1);
+        assert_true(stacks_size(facts.stacks) < COUNT * sizeof frames / 4);
+    }
+    struct wire bytes = end_recording(&r, true);
+    struct read_trace *trace = read_trace(input_from_memory(bytes.items, bytes.count), WANT_STACKS);
+    assert_int_equal(trace->events.count, COUNT);
+    for (unsigned i = 0; i < COUNT; i++) {
+        const struct frame *got;
+        assert_int_equal(
+            stacks_get(trace->source->facts.stacks, trace->events.items[i].switched.stack, &got),
+            COUNT_OF(frames));
+        assert_int_equal(got[0].address, i);
+    }
+    read_trace_free(trace);
+    free(bytes.items);
+    facts_free(&facts);
+}
+
 TEST(a_keyframe_restates_the_throttles_in_force)
 {
     static const struct event events[] = {
@@ -279,6 +311,7 @@ int main(void)
         cmocka_unit_test(a_window_reads_less_and_hears_the_same),
         cmocka_unit_test(damage_drops_waits_but_invents_none),
         cmocka_unit_test(keyframes_of_many_sleepers_do_not_swell_a_quiet_recording),
+        cmocka_unit_test(a_live_run_forgets_the_stacks_that_it_has_written),
         cmocka_unit_test(a_keyframe_restates_the_throttles_in_force),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
