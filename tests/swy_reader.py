@@ -82,7 +82,7 @@ def events(first_ns, payload):
             n = max(code // 4 - 1, 0)
             low = int.from_bytes(bits.data[bit // 8:bit // 8 + 8], "little") >> bit % 8
             time, bit = time + ((code - 4 * n) << n) + low % (1 << n), bit + n
-        cpu = take_cpu(cpu_mode, target)
+        cpu = take_cpu(cpu_mode, None)
         if kind > 4:
             continue
         memory = memories[cpu]

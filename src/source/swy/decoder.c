@@ -31,7 +31,7 @@ struct shape {
 /* What changes with each event. A batch works on a copy, which can live in registers. */
 struct position {
     const uint8_t *cpus, *task_refs;
-    int cpu, target;
+    int cpu;
     int32_t signs; /* negative once an id that must be known was not */
 };
 
@@ -122,7 +122,8 @@ static bool load_shape(struct shape *shape, const uint8_t *bytes)
         .target = cpu_source(stored.target_mode),
     };
     return stored.subject_mode < TASK_MODE_COUNT && stored.other_mode < TASK_MODE_COUNT &&
-           stored.cpu_mode < CPU_NONE && stored.target_mode < CPU_MODE_COUNT;
+           stored.cpu_mode < CPU_NONE && stored.cpu_mode != CPU_EXPECTED &&
+           stored.target_mode < CPU_MODE_COUNT;
 }
 
 static bool load_shapes(struct swy_decoder *decoder)
@@ -268,10 +269,10 @@ static inline void take_switch(struct swy_decoder *decoder, struct position *at,
 static inline int16_t take_target(struct swy_decoder *decoder, struct position *at,
                                   const struct shape *shape, unsigned task)
 {
-    at->target = take_cpu(at, &shape->target, at->cpu, decoder->tasks[task].cpu);
+    int target = take_cpu(at, &shape->target, at->cpu, decoder->tasks[task].cpu);
     at->signs |= decoder->tasks[task].tid;
-    remember_target(decoder->tasks, decoder->cpus, task, at->target);
-    return (int16_t)at->target;
+    remember_target(decoder->tasks, decoder->cpus, task, target);
+    return (int16_t)target;
 }
 
 static inline void take_wake(struct swy_decoder *decoder, struct position *at,
@@ -380,7 +381,8 @@ static size_t decode_some(struct swy_decoder *decoder, struct event *restrict ba
     for (size_t i = 0; i < count; i++) {
         const struct shape *shape = shapes[i];
         struct event *event = &batch[i];
-        at.cpu = (int)((unsigned)take_cpu(&at, &shape->cpu, at.cpu, at.target) % CPU_LIMIT);
+        at.cpu =
+            (at.cpu & shape->cpu.same) | (int)take(&at.cpus, shape->cpu.mask, shape->cpu.width);
         event->type = shape->type;
         event->flags = shape->flags;
         event->cpu = (uint16_t)at.cpu;

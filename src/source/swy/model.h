@@ -59,7 +59,7 @@ enum task_mode {
 
 enum cpu_mode {
     CPU_SAME,     /* as the last event's; for a target, as this event's */
-    CPU_EXPECTED, /* the last target; for a target, where the task last ran or was sent */
+    CPU_EXPECTED, /* only for a target: where the task last ran or was sent */
     CPU_BYTE,
     CPU_WORD,
     CPU_NONE,

@@ -28,7 +28,7 @@ struct swy_writer {
     bool full;
 
     int64_t time_ns;
-    int cpu, target;
+    int cpu;
     int32_t last_tid;
     uint64_t step_bits; /* those that do not yet fill a byte */
     unsigned step_bit_count;
@@ -54,7 +54,7 @@ static void start_chunk(struct swy_writer *writer)
     writer->span = SWY_NO_SPAN;
     writer->event_count = 0;
     writer->full = false;
-    writer->cpu = writer->target = writer->last_tid = 0;
+    writer->cpu = writer->last_tid = 0;
     writer->step_bits = writer->step_bit_count = 0;
 }
 
@@ -113,7 +113,7 @@ void swy_writer_begin_keyframe(struct swy_writer *writer)
 /* The ends of the busiest columns during a batch: a copy that can live in registers. */
 struct pen {
     uint8_t *ops, *cpus, *task_refs;
-    int cpu, target;
+    int cpu;
 };
 
 static uint8_t *room_in(struct swy_writer *writer, enum swy_column which)
@@ -217,7 +217,6 @@ static inline uint64_t put_target(struct swy_writer *writer, struct pen *pen, un
 {
     unsigned mode = put_cpu(pen, target, writer->task_table.tasks[task].cpu);
     remember_target(writer->task_table.tasks, writer->cpus, task, target);
-    pen->target = target;
     return SHAPE(target_mode, mode);
 }
 
@@ -302,12 +301,12 @@ static inline void put_op(struct swy_writer *writer, struct pen *pen, uint64_t s
 static size_t put_events(struct swy_writer *writer, const struct event *events, size_t count)
 {
     struct pen pen = {room_in(writer, COLUMN_OPS), room_in(writer, COLUMN_CPUS),
-                      room_in(writer, COLUMN_TASK_REFS), writer->cpu, writer->target};
+                      room_in(writer, COLUMN_TASK_REFS), writer->cpu};
     const struct event *event = events;
     for (; event < events + count && !writer->full; event++) {
         uint64_t shape = SHAPE(flags, event->flags);
         if (likely(event->type < EVENT_FIRST_DESCRIPTION)) {
-            shape |= SHAPE(cpu_mode, put_cpu(&pen, event->cpu, pen.target));
+            shape |= SHAPE(cpu_mode, put_cpu(&pen, event->cpu, pen.cpu));
             pen.cpu = event->cpu;
         }
         if (event->type == EVENT_SWITCH)
@@ -324,7 +323,6 @@ static size_t put_events(struct swy_writer *writer, const struct event *events, 
     written_up_to(writer, COLUMN_CPUS, pen.cpus);
     written_up_to(writer, COLUMN_TASK_REFS, pen.task_refs);
     writer->cpu = pen.cpu;
-    writer->target = pen.target;
     return (size_t)(event - events);
 }
 
