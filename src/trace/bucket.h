@@ -21,7 +21,10 @@ static inline __attribute__((always_inline)) unsigned highest_bit(unsigned long 
     unsigned bit = 0;
 #pragma unroll
     for (unsigned step = 32; step; step /= 2) {
-        unsigned shift = (unsigned)((0 - (value >> step)) >> 63) * step;
+        unsigned long long negated = 0 - (value >> step);
+        /* Or the compiler sees a comparison here, and branches after all. */
+        __asm__("" : "+r"(negated));
+        unsigned long long shift = (negated >> 63) * step;
         value >>= shift;
         bit += shift;
     }

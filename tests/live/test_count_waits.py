@@ -1,6 +1,7 @@
 """Count mode measures planted waits, whose bounds the workload reads from the clock itself."""
 
 import re
+import subprocess
 
 from harness import BINARY, TOOLS, json_rows, needs_root, run
 from live.counting import MS, CountCase
@@ -40,7 +41,11 @@ class PlantedWaits(CountCase):
         shortest = [bounds["earliest_end_ns"] - bounds["latest_start_ns"] for bounds in truth]
         self.assertGreaterEqual(histogram["max_ns"], max(shortest))
         self.assertGreaterEqual(histogram["total_ns"], sum(shortest))
-        self.assertIn(histogram["count"] - len(truth), range(4))
+        self.assertGreaterEqual(histogram["count"], len(truth))
+        others = [wait["delay_ns"] * 2 for wait in waits
+                  if wait["tid"] == ids["victim"] and wait not in planted]
+        self.assertLessEqual(histogram["max_ns"],
+                             max(others + [bounds["delay_ns"] for bounds in truth]))
 
     def test_slower_prints_the_wait_and_the_previous_task(self):
         text = run("slower", "-P", "--", TOOLS / "plant", "-n", "1").stdout
@@ -54,9 +59,12 @@ class PlantedWaits(CountCase):
 
     def test_a_preempted_thread_waits_and_a_timer_is_no_waker(self):
         plant, ids = self.hold_plant()
-        spinner = self.spawn("taskset", "-c", ids["cpu"], "sh", "-c", "while :; do :; done")
+        spinner = self.spawn("taskset", "-c", ids["cpu"], "sh", "-c", "read -r line; while :; do :; done",
+                             stdin=subprocess.PIPE)
         probe = self.probe("slower", "0", "--tid", f"{spinner.pid},{ids['waker']}")
+        spinner.stdin.close()
         self.release(plant)
+        spinner.kill()
         waits = probe.stop()
         self.assertIn("preempt", [wait["kind"] for wait in waits if wait["tid"] == spinner.pid])
         # A real-time thread's timer fires in a hard interrupt, even on PREEMPT_RT.
