@@ -59,6 +59,7 @@ struct count_filter *count_filter_new(const struct selection *selection, struct 
         list->only_id = filter->ids.items[i].id;
     }
     config->name_patterns = (uint32_t)filter->patterns.count;
+    config->filters = filter->ids.count || filter->patterns.count;
     bpf_map__set_max_entries(bpf->maps.wanted_ids, (uint32_t)MAX(filter->ids.count, 1));
     bpf_map__set_max_entries(bpf->maps.name_patterns, MAX(config->name_patterns, 1));
     if (selection->command_only) {

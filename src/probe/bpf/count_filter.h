@@ -136,11 +136,16 @@ static __always_inline bool is_followed(const struct task_struct *task)
             (PASSES(WANTED_PID, task->tgid) && PASSES(WANTED_TID, task->pid)));
 }
 
-/* The remaining tests, for a followed thread at its switch-in. */
-static __always_inline bool is_selected(const struct task_struct *task)
+static __noinline bool passes_the_rest(const struct task_struct *task)
 {
     return PASSES(WANTED_CPU, bpf_get_smp_processor_id()) &&
            (!kernel_view.pid_namespace || (PASSES(WANTED_PID, local_pid(task, task->tgid)) &&
                                            PASSES(WANTED_TID, local_tid(task, task->pid)))) &&
            passes_names(task) && passes_cgroups(task);
+}
+
+/* The remaining tests, for a followed thread on its CPU. */
+static __always_inline bool is_selected(const struct task_struct *task)
+{
+    return !config.filters || passes_the_rest(task);
 }

@@ -41,6 +41,7 @@ struct count_config {
     __u32 crowded_rows;   /* with this many in use, the reader is asked to collect */
     __s32 command_parent; /* our pid, if only the command's process tree is wanted */
     __u8 grouping;        /* enum count_grouping */
+    bool filters;         /* by any list or name */
     bool from_wakeup;
     bool wants_waker;
 };

@@ -215,7 +215,7 @@ static __always_inline struct cgroup *task_cgroup(const struct task_struct *task
 static __always_inline __u64 preempt_count_address(__u64 *cpu_cache)
 {
     struct task_struct *current = NULL;
-    if (bpf_core_field_exists(struct thread_info, preempt_count))
+    if (bpf_core_field_exists(current->thread_info.preempt_count))
         return bpf_get_current_task() + bpf_core_field_offset(current->thread_info.preempt_count);
     if (!kernel_view.preempt_count_from_rq || !bpf_core_field_exists(struct cfs_rq, rq))
         return 0;
