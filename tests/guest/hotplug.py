@@ -26,12 +26,11 @@ class Hotplug(StreamCase):
         events = recorder.finish()
 
         self.assert_in_order(events)
-        self.assertEqual(events.of("lost"), [])
+        self.assertEqual({(gap["cpu"], gap["count"]) for gap in events.of("lost")}, {(cpu, 0)})
         visits = [event["cpu"] == cpu for event in events.of("switch", next_tid=actor.pid)]
         self.assertEqual(sum(here and not later for here, later in zip(visits, visits[1:])), 2)
-        switches = events.of("switch", cpu=cpu)
-        self.assertEqual([event["next_tid"] for event in switches[:-1]],
-                         [event["tid"] for event in switches[1:]])
+        self.assertGreater(events.of("lost")[-1]["time_ns"],
+                           events.of("switch", cpu=cpu)[-1]["time_ns"])
         self.assertGreater(events.facts["cpu_count"], cpu)
 
     @staticmethod

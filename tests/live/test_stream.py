@@ -1,6 +1,8 @@
 """What stream mode says about threads whose doings are known."""
 
+import contextlib
 import os
+import resource
 import signal
 import time
 from pathlib import Path
@@ -150,6 +152,9 @@ class Stream(StreamCase):
         self.assertEqual(events.of("settings", tid=os.getpid())[0]["inner_tid"], -1)
 
     def test_it_needs_only_two_capabilities(self):
+        # Linux 5.10 counts BPF's memory as locked, and only a third capability could allow more.
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_MEMLOCK, (2**28, 2**28))
         output = run("--bounding-set=-all,+bpf,+perfmon", LIVE_EVENTS, "-i", "--", "true",
                      program="setpriv").stdout
         events = Events(json_rows(output))

@@ -107,6 +107,9 @@ void decode_gap(struct decoder *decoder, unsigned cpu, uint64_t count, int64_t u
 static void decode_presence(const struct decoder *decoder, const struct present_note *note,
                             struct batch *batch)
 {
+    /* A CPU that is off line has its idle task, but is of no use to anyone. */
+    if (note->tid == IDLE_TID && !cpu_mask_has(decoder->threads.online_cpus, note->note.cpu))
+        return;
     struct event *event = batch_add(batch, EVENT_PRESENT, note->note.cpu,
                                     local_tid(&decoder->threads, (uint32_t)note->tid));
     /* No wait may span a gap, and yet a starved thread must not vanish behind one. */

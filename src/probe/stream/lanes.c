@@ -2,6 +2,7 @@
 
 /* How often a long run of records gives its space back. */
 #define RELEASE_EVERY 1024
+#define PREFETCH_RECORDS 64
 /* Added to the present before a record's short time is placed: it may be written meanwhile. */
 #define AHEAD_NS (INT64_C(1) << (RECORD_PRIO_SHIFT - 1))
 
@@ -46,6 +47,8 @@ int64_t lanes_settled_ns(const struct lane_readers *lanes, int64_t now_ns)
 static inline bool fetch(struct lane_reader *reader)
 {
     const struct record *record = &reader->records[reader->tail & (reader->size - 1)];
+    /* Another CPU wrote these, so each cache line is a miss. */
+    __builtin_prefetch(&reader->records[(reader->tail + PREFETCH_RECORDS) & (reader->size - 1)]);
     uint64_t lap = reader->tail & reader->size ? 0 : RECORD_LAP;
     reader->next.when = __atomic_load_n(&record->when, __ATOMIC_RELAXED);
     reader->next.what = __atomic_load_n(&record->what, __ATOMIC_RELAXED);
@@ -92,29 +95,51 @@ static void close_gap(struct lane_readers *lanes, struct lane_reader *reader,
     lanes->met_gap = true;
 }
 
-bool lanes_decode(struct lane_readers *lanes, int64_t end_ns, struct decoder *decoder,
-                  struct batch *batch, const struct event *full)
+/* The time of the earliest record in any lane but the first. */
+static int64_t runner_up_ns(const struct merge *merge)
 {
-    for (const struct merge_head *first; (first = merge_first(&lanes->merge));) {
-        if (first->time_ns >= end_ns)
-            break;
-        if (batch->next >= full)
-            return false;
-        struct lane_reader *reader = first->run;
-        batch_advance(batch, first->time_ns);
+    int64_t time_ns = INT64_MAX;
+    for (size_t i = 1; i <= 2 && i < merge->heads.count; i++)
+        time_ns = MIN(time_ns, merge->heads.items[i].time_ns);
+    return time_ns;
+}
+
+/* Decodes one lane's first record, and those that follow before `end_ns`. False if it ran dry. */
+static inline bool decode_run(struct lane_readers *lanes, struct lane_reader *reader,
+                              int64_t end_ns, struct decoder *decoder, struct batch *batch,
+                              const struct event *full)
+{
+    int64_t time_ns = time_of(lanes, reader->next);
+    do {
+        batch_advance(batch, time_ns);
         reader->tail++;
         if (unlikely(record_kind(reader->next) == RECORD_GAP))
             close_gap(lanes, reader, decoder, batch);
         else
             decode_record(decoder, reader->next, reader->cpu, batch);
-
-        bool has_more = fetch(reader);
-        if (unlikely(!has_more || reader->tail % RELEASE_EVERY == 0))
+        if (unlikely(reader->tail % RELEASE_EVERY == 0))
             release(reader);
-        if (likely(has_more))
-            merge_advance(&lanes->merge, time_of(lanes, reader->next));
-        else
-            merge_drop_first(&lanes->merge);
+        if (unlikely(!fetch(reader)))
+            return false;
+        time_ns = time_of(lanes, reader->next);
+    } while (time_ns < end_ns && batch->next < full);
+    return true;
+}
+
+bool lanes_decode(struct lane_readers *lanes, int64_t end_ns, struct decoder *decoder,
+                  struct batch *batch, const struct event *full)
+{
+    struct merge *merge = &lanes->merge;
+    for (const struct merge_head *first; (first = merge_first(merge)) && first->time_ns < end_ns;) {
+        if (batch->next >= full)
+            return false;
+        struct lane_reader *reader = first->run;
+        if (decode_run(lanes, reader, MIN(end_ns, runner_up_ns(merge)), decoder, batch, full)) {
+            merge_advance(merge, time_of(lanes, reader->next));
+        } else {
+            release(reader);
+            merge_drop_first(merge);
+        }
     }
     return true;
 }

@@ -45,7 +45,9 @@ struct live {
     struct decoder decoder;
     struct batch batch;
     struct raised_priority priority;
-    struct cpu_mask online_cpus;
+    struct cpu_mask online_cpus, departed_cpus;
+    int64_t cpus_seen_ns;
+    bool has_departures;
 
     int64_t start_ns, horizon_ns;
     int64_t end_ns; /* INT64_MAX until the span is over */
@@ -150,14 +152,22 @@ static void follow_hotplug(struct live *live)
     machine_online_cpus(&online);
     /* A CPU can come and go between two looks. */
     struct cpu_mask seen = online;
-    for (unsigned cpu = live->source.facts.cpu_count; cpu < live->probe->setup.cpu_count; cpu++)
-        if (__atomic_load_n(&live->probe->lanes[cpu].stamp, __ATOMIC_RELAXED))
+    for (unsigned cpu = 0; cpu < live->probe->setup.cpu_count; cpu++) {
+        uint64_t stamp = __atomic_load_n(&live->probe->lanes[cpu].stamp, __ATOMIC_RELAXED);
+        if ((int64_t)(stamp >> 1) > live->cpus_seen_ns)
             cpu_mask_add(&seen, cpu);
-    if (!memcmp(&seen, &live->online_cpus, sizeof seen))
+    }
+    live->cpus_seen_ns = now_ns(live);
+    if (!memcmp(&seen, &live->online_cpus, sizeof seen) && !memcmp(&seen, &online, sizeof seen))
         return;
+    for (size_t i = 0; i < COUNT_OF(online.words); i++)
+        live->departed_cpus.words[i] |=
+            (live->online_cpus.words[i] | seen.words[i]) & ~online.words[i];
     live->online_cpus = online;
+    live->has_departures = true;
     machine_describe_cpus(&live->source.facts, &seen, live->probe->setup.cpu_count);
-    facts_note(&live->source.facts, "CPUs went on or off line; one that is off line shows as idle");
+    facts_note(&live->source.facts,
+               "CPUs went on or off line; the kernel traces nothing on one that is going");
 }
 
 static void wait_for_events(struct live *live)
@@ -179,7 +189,7 @@ static void begin_round(struct live *live)
 {
     wait_for_events(live);
     live->starting = false;
-    if (now_ns(live) >= live->next_chores_ns) {
+    if (now_ns(live) >= live->next_chores_ns || live->end_ns != INT64_MAX) {
         live->next_chores_ns = now_ns(live) + CHORES_NS;
         follow_hotplug(live);
         count_harmless_losses(live);
@@ -213,6 +223,22 @@ static bool sweep(struct live *live, const struct event *full)
     return true;
 }
 
+/* A CPU's last switch is never traced, so without a gap its last thread would seem to run on. */
+static bool report_departures(struct live *live, const struct event *full)
+{
+    for (unsigned cpu = 0; cpu < live->probe->setup.cpu_count; cpu++) {
+        if (!cpu_mask_has(&live->departed_cpus, cpu))
+            continue;
+        if (live->batch.next >= full)
+            return false;
+        decode_gap(&live->decoder, cpu, 0, live->batch.time_ns, &live->batch);
+        live->departed_cpus.words[cpu / 64] &= ~(UINT64_C(1) << cpu % 64);
+        live->needs_snapshot = true;
+    }
+    live->has_departures = false;
+    return true;
+}
+
 /* Hands out what is before the horizon. False if the batch filled up first. */
 static bool decode_round(struct live *live, const struct event *full)
 {
@@ -228,7 +254,8 @@ static bool decode_round(struct live *live, const struct event *full)
             return false;
         batch_advance(batch, next_ns);
         if (next_ns == live->horizon_ns)
-            return live->sweep_ns >= live->horizon_ns || sweep(live, full);
+            return (live->sweep_ns >= live->horizon_ns || sweep(live, full)) &&
+                   (!live->has_departures || report_departures(live, full));
         if (next_ns == gap_ns) {
             decode_gap(&live->decoder, 0, live->side_gap.count,
                        live->side_gap.until_ns + batch->shift_ns, batch);
@@ -243,8 +270,6 @@ static bool decode_round(struct live *live, const struct event *full)
 static void finish(struct live *live)
 {
     set_epoch(live, 0);
-    follow_hotplug(live);
-    count_harmless_losses(live);
     live->source.facts.unplaced_lost_events +=
         lanes_unreported_losses(&live->lanes) + live->side_gap.count;
     priority_restore(&live->priority);
