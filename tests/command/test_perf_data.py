@@ -83,6 +83,11 @@ class Order(TraceCase):
                          ["10 0 switch 1 2 S", "10 1 lost -1 40", "30 0 switch 1 2 S",
                           "40 1 switch 1 2 S", "50 0 switch 1 2 S", "60 1 switch 1 2 S"])
 
+    def test_an_overwritten_buffer_without_samples_is_a_gap(self):
+        records = [side_band(4, bytes(24), 5, cpu=1), sample(50, 0, switch(1, 2)),
+                   sample(10, 0, switch(1, 2))]
+        self.assertIn("10 1 lost -1 50", self.events(perf_file(records, flags=BACKWARD)))
+
 
 class Meaning(TraceCase):
     def test_a_gap_is_placed_where_it_begins(self):

@@ -253,8 +253,12 @@ void survey_finish(struct survey *survey, bool cut)
         bool recorded = survey->cpu_newest_ns[cpu] || cpu < facts->cpu_count;
         if (cut && recorded && survey->cpu_newest_ns[cpu] < end_ns)
             add_gap(survey, cpu, MAX(survey->cpu_newest_ns[cpu], survey->settled_ns), end_ns, 0);
-        if (survey->cpu_oldest_ns[cpu] > survey->oldest_ns)
-            add_gap(survey, cpu, 0, survey->cpu_oldest_ns[cpu], 0);
+        /* An overwritten buffer that holds only other records may have lost its samples to them. */
+        int64_t covered_from_ns = survey->cpu_oldest_ns[cpu];
+        if (covered_from_ns && !survey->cpu_newest_ns[cpu])
+            covered_from_ns = end_ns;
+        if (covered_from_ns > survey->oldest_ns)
+            add_gap(survey, cpu, 0, covered_from_ns, 0);
     }
     if (end_ns)
         order_add_event(survey->order, clock_event(end_ns));
