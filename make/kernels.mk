@@ -5,7 +5,7 @@ KERNELS ?= 5.10 6.1 6.12 6.12-rt newest
 test-kernels: test-programs
 	@failed=; for kernel in $(KERNELS); do \
 		echo "Linux $$kernel"; \
-		tests/guest/run --kernel $$kernel python3 tests/run.py --build $(BUILD) \
-			$(or $(TESTS),live/) || failed="$$failed $$kernel"; \
+		tests/guest/run --kernel $$kernel --timeout 3600 tests/guest/suite $(BUILD) $(TESTS) || \
+			failed="$$failed $$kernel"; \
 	done; \
 	test -z "$$failed" || { echo "failed on:$$failed"; exit 1; }

@@ -97,16 +97,12 @@ struct count_probe *count_open(const struct count_options *options, struct error
     return NULL;
 }
 
-int count_finish(struct count_probe *probe)
-{
-    set_counting(probe, false);
-    return span_finish(probe->span);
-}
-
 void count_close(struct count_probe *probe)
 {
     if (!probe)
         return;
+    if (probe->ring)
+        set_counting(probe, false);
     ring_buffer__free(probe->ring);
     count_bpf__destroy(probe->bpf);
     span_free(probe->span);

@@ -33,8 +33,7 @@ struct count_probe;
 
 struct count_probe *count_open(const struct count_options *options, struct error *error)
     __attribute__((weak));
-/* Ends the command, if it still runs. Returns its status as span_finish() does. */
-int count_finish(struct count_probe *probe) __attribute__((weak));
+/* Also ends the command, if it still runs. */
 void count_close(struct count_probe *probe) __attribute__((weak));
 
 enum count_progress {

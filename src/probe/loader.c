@@ -95,6 +95,29 @@ static void find_preempt_count(const struct btf *btf, struct kernel_view *view)
         view->hardirq_shift += 8;
 }
 
+/* Old BTF has no per-CPU variables, but the symbols of such a kernel begin with their offsets. */
+static int64_t preempt_count_from_rq_by_symbols(void)
+{
+    FILE *file = fopen("/proc/kallsyms", "re");
+    if (!file)
+        return 0;
+    /* Without CAP_SYSLOG every address reads as 0. */
+    uint64_t rq = 0, count = 0;
+    char line[256];
+    while (fgets(line, sizeof line, file)) {
+        char *rest;
+        uint64_t offset = strtoull(line, &rest, 16);
+        if (strncmp(rest, " A ", 3) != 0)
+            break;
+        if (!strcmp(rest, " A runqueues\n"))
+            rq = offset;
+        else if (!strcmp(rest, " A __preempt_count\n"))
+            count = offset;
+    }
+    fclose(file);
+    return rq && count ? (int64_t)(count - rq) : 0;
+}
+
 struct kernel_view loader_kernel_view(bool with_context)
 {
     struct kernel_view view = {
@@ -105,6 +128,8 @@ struct kernel_view loader_kernel_view(bool with_context)
     if (btf)
         find_preempt_count(btf, &view);
     btf__free(btf);
+    if (with_context && !view.preempt_count_from_rq)
+        view.preempt_count_from_rq = preempt_count_from_rq_by_symbols();
     return view;
 }
 

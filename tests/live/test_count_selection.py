@@ -42,13 +42,15 @@ class Selection(CountCase):
             self.assertEqual(names(probe.stop()), expected, arguments)
 
     def test_a_command_brings_its_descendants_and_nothing_else(self):
-        done = run("hist", "-P", "--format", "json", "--", "sh", "-c",
-                   f"({TOOLS / 'plant'} -n 1 >&2; :); :")
-        rows = json_rows(done.stdout)
-        ids = json_rows(re.search(r"\{.*", done.stderr)[0])[0]
-        self.assertEqual(sorted(row["comm"] for row in rows), ["sh", "sh", "waker"])
-        [process] = [row for row in rows if row["pid"] == ids["pid"]]
-        self.assertGreater(process["max_ns"], 30 * MS)
+        for under in (), PRIVATE_PIDS:
+            done = run(*under, BINARY, "hist", "-P", "--format", "json", "--", "sh", "-c",
+                       f"({TOOLS / 'plant'} -n 1 >&2; :); :", program="env")
+            # A process that is preempted just after it was reaped has no id in the namespace.
+            rows = [row for row in json_rows(done.stdout) if row["pid"] < OUTSIDE_ID_BASE]
+            ids = json_rows(re.search(r"\{.*", done.stderr)[0])[0]
+            self.assertEqual(sorted(row["comm"] for row in rows), ["sh", "sh", "waker"])
+            [process] = [row for row in rows if row["pid"] == ids["pid"]]
+            self.assertGreater(process["max_ns"], 30 * MS)
 
     def new_cgroup(self, path):
         path.mkdir()
@@ -61,7 +63,8 @@ class Selection(CountCase):
             top = self.new_cgroup(mount / f"schedwhy-test-{os.getpid()}")
             inner = self.new_cgroup(top / "inner")
             beside = self.new_cgroup(mount / f"{top.name}-beside")
-            member = self.spawn("sh", "-c", "read -r line", stdin=subprocess.PIPE)
+            member = self.spawn("sh", "-c", "read -r line; sleep 0; sleep 0; sleep 0; :",
+                                stdin=subprocess.PIPE)
             (inner / "cgroup.procs").write_text(str(member.pid))
             # The member exits into our wait, so it both wakes and precedes an outsider.
             probes = [self.launch("hist", "-L", "--cgroup", path)
@@ -69,8 +72,9 @@ class Selection(CountCase):
             for probe in probes:
                 probe.ready()
             member.communicate("\n")
-            found = [[row["tid"] for row in probe.stop() if row["count"]] for probe in probes]
-            self.assertEqual(found, [[member.pid], [member.pid], []], mount)
+            found = [names(row for row in probe.stop() if row["count"]) - {"sleep"}
+                     for probe in probes]
+            self.assertEqual(found, [{"sh"}, {"sh"}, set()], mount)
             self.doCleanups()
 
     def test_a_missing_cgroup_is_named(self):

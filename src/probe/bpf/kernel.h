@@ -14,8 +14,11 @@
 
 #include "probe/bpf/kernel_view.h"
 
+/* Newer versions of libbpf have these. */
+#ifndef likely
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
 
 #define TASK_RUNNING 0
 #define TASK_DEAD 0x80
