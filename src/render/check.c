@@ -159,7 +159,7 @@ static void put_table(struct out *out, const struct check_result *result, bool e
     out_text(out, "\n\n");
 }
 
-static char *evidence_paragraph(const struct judgement *judgement)
+char *check_evidence(const struct judgement *judgement)
 {
     struct out *out = out_to_memory();
     char *breakdown = verdict_breakdown(judgement);
@@ -183,7 +183,7 @@ static char *evidence_paragraph(const struct judgement *judgement)
     return out_take_text(out);
 }
 
-static char *trust_paragraph(const struct check_result *result, const char *const *notes)
+char *check_trust(const struct check_result *result, const char *const *notes)
 {
     struct out *out = out_to_memory();
     out_text(out, *notes ? "Take care: " : "No events were lost.");
@@ -207,7 +207,7 @@ static void render_screen(struct out *out, const struct check_result *result,
     if (result->finding_count) {
         const struct finding *worst = result->findings;
         put_table(out, result, layout->every_thread);
-        out_labelled(out, "EVIDENCE", evidence_paragraph(&worst->judgement));
+        out_labelled(out, "EVIDENCE", check_evidence(&worst->judgement));
         struct remedy remedy = remedy_for_finding(result, worst);
         out_remedy(out, &remedy);
         remedy_free(&remedy);
@@ -216,7 +216,7 @@ static void render_screen(struct out *out, const struct check_result *result,
         free(arguments);
     }
     if (result->finding_count || *layout->notes)
-        out_labelled(out, "TRUST", trust_paragraph(result, layout->notes));
+        out_labelled(out, "TRUST", check_trust(result, layout->notes));
 }
 
 static void put_row(struct rows *rows, const struct check_result *result,

@@ -14,6 +14,9 @@ void render_check(struct out *out, const struct check_result *result,
                   const struct check_layout *layout);
 /* The verdict in a sentence, safe for a terminal. The caller frees it. */
 char *check_sentence(const struct check_result *result);
+/* Likewise the EVIDENCE and TRUST paragraphs. */
+char *check_evidence(const struct judgement *judgement);
+char *check_trust(const struct check_result *result, const char *const *notes);
 /* For a limit that was exceeded. The caller frees it. */
 char *limit_sentence(const struct limits *limits, enum metric metric);
 /* The NEXT line, with `arguments` between the program and the source. */
