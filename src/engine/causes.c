@@ -4,6 +4,8 @@
 
 /* causes_estimate() may walk this many entries, and one more for every other switch. */
 #define FREE_STEPS 300000
+/* What a calm day saves up must not all be spent in the next storm. */
+#define MOST_SAVED_STEPS 2000000
 #define MOST_SAMPLES 64
 /* A stay with this few entries is cheaper to walk than to treat in any other way. */
 #define FEW_ENTRIES 4
@@ -143,7 +145,9 @@ static void read_queued(struct reader *reader, struct stay stay)
         walk(reader, log, entry_at(log, stay.start_ns), &stay);
     } else if (can_afford_walk(reader->engine, log, &stay)) {
         size_t steps = walk(reader, log, entry_at(log, stay.start_ns), &stay);
-        history->walked += steps > FEW_ENTRIES ? steps : 0;
+        uint64_t earned = reader->engine->totals.switches / 2;
+        if (steps > FEW_ENTRIES)
+            history->walked = MAX(history->walked, earned - MIN(earned, MOST_SAVED_STEPS)) + steps;
     } else {
         sample(reader, log, &stay);
     }

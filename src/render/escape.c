@@ -110,6 +110,23 @@ char *escaped_name(const char *name)
     return out_take_text(out);
 }
 
+void out_fitted(struct out *out, const char *name, int width)
+{
+    char *safe = escaped_name(name);
+    const unsigned char *end = (const unsigned char *)safe;
+    while (*end) {
+        uint32_t code;
+        size_t length = decode(end, &code);
+        if (columns_of(code) > width)
+            break;
+        width -= columns_of(code);
+        end += length;
+    }
+    out_bytes(out, safe, (size_t)(end - (const unsigned char *)safe));
+    out_repeat(out, ' ', width);
+    free(safe);
+}
+
 void out_json_string(struct out *out, const char *text)
 {
     out_char(out, '"');

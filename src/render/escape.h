@@ -11,6 +11,8 @@
 int out_name(struct out *out, const char *name, int width);
 /* The columns that out_name() would use without padding. */
 int name_width(const char *name);
+/* Exactly `width` columns of it, cut or padded. */
+void out_fitted(struct out *out, const char *name, int width);
 /* The same escaping, as a string that the caller frees. It is valid UTF-8. */
 char *escaped_name(const char *name);
 

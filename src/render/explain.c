@@ -5,8 +5,9 @@
 #include "render/escape.h"
 #include "render/remedy.h"
 #include "render/verdict.h"
+#include "render/wrap.h"
 
-#define BAR_WIDTH 24
+#define BAR_WIDTH 16
 #define MOST_FRAMES 12
 
 static double in_ms(int64_t duration_ns)
@@ -47,11 +48,12 @@ static void put_start(struct out *out, const struct wait *wait)
         out_text(out, "The trace does not show its waker.");
 }
 
-static void put_heading(struct out *out, const struct explanation *explanation)
+static void put_heading(struct out *screen, const struct explanation *explanation)
 {
     const struct wait *wait = &explanation->wait;
     const struct judgement *judgement = &explanation->judgement;
     bool open = wait->end_ns == TIME_UNKNOWN;
+    struct out *out = out_to_memory();
     out_printf(out, "%s %s %s on CPU %d, from ", task_words(wait->task).text,
                open ? "has waited" : "waited", duration_words(wait->delay_ns).text, wait->cpu);
     out_seconds(out, wait->start_ns, 0);
@@ -65,7 +67,9 @@ static void put_heading(struct out *out, const struct explanation *explanation)
                judgement->allowed_cpus ? judgement->allowed_cpus : "not in this trace");
     if (judgement->victim.cgroup)
         out_printf(out, "Cgroup: %s.\n", cgroup_words(judgement->victim.cgroup).text);
-    out_char(out, '\n');
+    char *text = out_take_text(out);
+    out_wrapped(screen, text, 0, screen->text_width ? screen->text_width : INT16_MAX);
+    free(text);
 }
 
 static const struct hop *worst_waker(const struct explanation *explanation)
@@ -143,11 +147,14 @@ static void put_timeline(struct out *out, const struct explanation *explanation)
     const struct wait *wait = &explanation->wait;
     const struct timeline_row *rows = explanation->timeline.rows.items;
     size_t count = explanation->timeline.rows.count;
-    int width = 24;
+    int width = 16, why_width = (int)strlen("WHY IT WENT FIRST");
     bool inferred_cpu = false;
     for (size_t i = 0; i < count; i++) {
         char *label = row_label(&rows[i]);
+        char *why = why_first(&rows[i]);
         width = MAX(width, name_width(label));
+        why_width = MAX(why_width, (int)strlen(why));
+        free(why);
         inferred_cpu |= rows[i].main.inferred && rows[i].main.cause != CAUSE_THROTTLED;
         free(label);
     }
@@ -162,7 +169,7 @@ static void put_timeline(struct out *out, const struct explanation *explanation)
             out_printf(out, "%9.3f", in_ms(row->start_ns - wait->start_ns));
         out_printf(out, " %9.3f %4d  ", in_ms(row->length_ns), row->cpu);
         out_name(out, label, -width);
-        out_printf(out, "  %-25s ", why);
+        out_printf(out, "  %-*s  ", why_width, why);
         out_repeat(out, bar ? '#' : '.', MAX(bar, 1));
         if (!bar && row->holders == 1 && row->main.cause == CAUSE_TASK &&
             row->main.culprit.tid == wait->prev.tid && row + 2 >= rows + count)
@@ -325,7 +332,8 @@ void render_explanation(struct out *out, const struct explanation *explanation,
     if (!wait->delay_ns)
         return;
     out_labelled(out, "ELSEWHERE", elsewhere_paragraph(explanation));
-    out_labelled(out, "PATTERN", pattern_paragraph(&explanation->pattern));
+    if (explanation->pattern.count || explanation->pattern.more)
+        out_labelled(out, "PATTERN", pattern_paragraph(&explanation->pattern));
     struct remedy remedy =
         remedy_for(&explanation->judgement,
                    &(struct remedy_context){context->facts, context->cpu_count, 0, NULL});

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 
 #include "base/file.h"
 #include "base/units.h"
@@ -21,7 +22,11 @@ static struct out *out_new(int fd, size_t size)
 
 struct out *out_to_fd(int fd)
 {
-    return out_new(fd, FD_BUFFER_SIZE);
+    struct out *out = out_new(fd, FD_BUFFER_SIZE);
+    struct winsize size;
+    if (ioctl(fd, TIOCGWINSZ, &size) == 0)
+        out->text_width = size.ws_col;
+    return out;
 }
 
 struct out *out_to_memory(void)

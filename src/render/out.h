@@ -12,6 +12,7 @@ struct out {
     int fd;          /* -1 keeps everything in memory */
     int write_errno; /* of the first failed write; later output is discarded */
     uint64_t flushed_bytes;
+    int text_width; /* of the terminal that it is for; 0 if there is none */
 };
 
 struct out *out_to_fd(int fd);

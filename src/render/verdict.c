@@ -7,7 +7,7 @@
 #include "view/cgroup_name.h"
 
 #define LABEL_WIDTH 11
-#define SCREEN_WIDTH 100
+#define WIDEST_PARAGRAPH 100
 #define KEPT_OF_LONG_NAME 40
 
 const char *cause_name(enum cause cause)
@@ -210,7 +210,8 @@ char *verdict_breakdown(const struct judgement *judgement)
 void out_labelled(struct out *out, const char *label, char *text)
 {
     out_printf(out, "%-*s", LABEL_WIDTH, label);
-    out_wrapped(out, text, LABEL_WIDTH, SCREEN_WIDTH);
+    out_wrapped(out, text, LABEL_WIDTH,
+                out->text_width ? MIN(out->text_width, WIDEST_PARAGRAPH) : WIDEST_PARAGRAPH);
     free(text);
 }
 

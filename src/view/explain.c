@@ -22,71 +22,33 @@ struct explain_view {
     struct explain_options options;
     size_t slot;
     struct chain_tracker *chains;
-    struct string_pool strings;
     ARRAY(struct explanation *) worst; /* in order */
 };
 
-static void explanation_free(struct explanation *explanation)
-{
-    cause_shares_free(&explanation->causes);
-    timeline_free(&explanation->timeline);
-    free(explanation->chain);
-    free(explanation);
-}
+struct stack_search {
+    size_t slot;
+    struct explanation *explanation;
+};
 
-static void find_idle_cpus(struct explanation *explanation, const struct engine *engine,
-                           const struct wait *wait)
+static void find_culprit_stack(void *self, const struct segment *segment)
 {
-    const struct affinity *affinity = wait->thread->affinity;
-    for (unsigned cpu = 0; cpu < engine_totals(engine)->cpu_count; cpu++) {
-        struct idle_cpu idle = {(int)cpu, 0, !affinity || affinity_allows(affinity, cpu)};
-        /* Row by row, since the thread's own CPU changes when it migrates. */
-        for (size_t i = 0; i < explanation->timeline.rows.count; i++) {
-            const struct timeline_row *row = &explanation->timeline.rows.items[i];
-            if (row->cpu != idle.cpu)
-                idle.idle_ns +=
-                    causes_idle_ns(engine, cpu, row->start_ns, row->start_ns + row->length_ns);
-        }
-        explanation->idle_cpu_count += idle.idle_ns > 0;
-        for (size_t i = 0; i < MOST_IDLE_CPUS_NAMED; i++)
-            if (idle.idle_ns > explanation->idle_cpus[i].idle_ns) {
-                struct idle_cpu displaced = explanation->idle_cpus[i];
-                explanation->idle_cpus[i] = idle;
-                idle = displaced;
-            }
-    }
+    const struct stack_search *search = self;
+    if (segment->culprit &&
+        segment->culprit->id.tid == search->explanation->judgement.culprit.id.tid)
+        search->explanation->culprit_stack =
+            ((struct explain_slot *)thread_slot(segment->culprit, search->slot))->last_stack;
 }
 
 static struct explanation *explain(struct explain_view *view, const struct wait *wait,
                                    int64_t score_ns)
 {
-    struct explanation *explanation = xcalloc(1, sizeof *explanation);
+    struct explanation *explanation = explanation_new(view->engine, wait);
     struct explain_slot *slot = thread_slot(wait->thread, view->slot);
-    struct evidence evidence = {0};
-    evidence_add_in_full(&evidence, view->engine, wait);
-    explanation->judgement = judge(&evidence, wait->thread, &view->strings);
-    explanation->stolen_ns = evidence.stolen_ns;
-    for (unsigned i = 0; i < evidence.threads.count; i++) {
-        const struct thread *suspect = evidence.threads.items[i].thread;
-        if (suspect->id.tid == explanation->judgement.culprit.id.tid)
-            explanation->culprit_stack =
-                ((struct explain_slot *)thread_slot(suspect, view->slot))->last_stack;
-    }
-    evidence_free(&evidence);
-
-    explanation->wait = *wait;
-    explanation->wait.thread = NULL;
-    explanation->wait.task = &explanation->judgement.victim.id;
-    explanation->serial = wait->thread->serial;
     explanation->score_ns = score_ns;
-    explanation->donor_tid = wait->thread->donor_tid;
-    explanation->inversion = slot->inversion;
-    if (slot->inversion.since_ns <= 0 || wait->kind == WAIT_PREEMPT)
-        explanation->inversion.since_ns = TIME_UNKNOWN;
-    causes_walk(view->engine, wait, cause_shares_add, &explanation->causes);
-    cause_shares_sort(&explanation->causes);
-    explanation->timeline = timeline_of(view->engine, wait);
-    find_idle_cpus(explanation, view->engine, wait);
+    if (slot->inversion.since_ns > 0 && wait->kind != WAIT_PREEMPT)
+        explanation->inversion = slot->inversion;
+    causes_walk(view->engine, wait, find_culprit_stack,
+                &(struct stack_search){view->slot, explanation});
     if (view->chains) {
         explanation->chain = xmalloc(sizeof *explanation->chain);
         *explanation->chain = chain_ending_in(view->chains, wait);
@@ -265,7 +227,6 @@ void explain_view_free(struct explain_view *view)
         explanation_free(view->worst.items[i]);
     free(view->worst.items);
     chain_tracker_free(view->chains);
-    string_pool_free(&view->strings);
     free(view);
 }
 
