@@ -1,5 +1,6 @@
 """The live commands' footprint, and how they hold up over time."""
 
+import gzip
 import os
 import re
 import time
@@ -79,11 +80,11 @@ def recording_size(bench: Bench) -> Iterator[Row]:
 
 
 def idle_cost(words: str, bench: Bench) -> Iterator[Row]:
-    with tracing(bench.schedwhy(words)) as running:
+    with tracing(bench.schedwhy(*words.split())) as running:
         before_s = running.cpu_s()
         time.sleep(IDLE_S)
         percent = (running.cpu_s() - before_s) / IDLE_S * 100
-    yield Row(f"`{words}`: share of one CPU on an idle machine", figure([percent]),
+    yield Row(f"`{words.split()[0]}`: share of one CPU on an idle machine", figure([percent]),
               Target("%", 0.5))
 
 
@@ -125,8 +126,9 @@ def metrics_url(server: Running) -> str:
     raise Failure("`serve` is not listening")
 
 
-def scrape(url: str) -> tuple[float, bytes]:
+def scrape(url: str, encoding: str = "gzip") -> tuple[float, bytes]:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    opener.addheaders = [("Accept-Encoding", encoding)]
     started_s = time.perf_counter()
     try:
         with opener.open(url, timeout=10) as reply:
@@ -137,15 +139,20 @@ def scrape(url: str) -> tuple[float, bytes]:
 
 
 def scrape_time(bench: Bench) -> Iterator[Row]:
-    with tracing(bench.schedwhy("serve")) as server, own_cgroup() as parent:
+    with tracing(bench.schedwhy("serve", "--listen", "0")) as server, own_cgroup() as parent:
         run_in_new_cgroups(parent, range(CGROUPS))
-        time.sleep(1)
         url = metrics_url(server)
-        scrapes = [scrape(url) for _ in range(bench.repeats(15))]
-    body = scrapes[-1][1]
-    named = len(set(re.findall(rb"/group\d+", body)))
-    yield Row(f"`serve`: a scrape with {CGROUPS:,} cgroups", figure([ms for ms, _ in scrapes]),
-              Target(" ms", 50), f"{named:,} named, {number(len(body) / 1e6)} MB")
+        for encoding in ("identity", "gzip"):
+            scrapes = []
+            for _ in range(bench.repeats(7)):
+                time.sleep(0.7)  # `serve` reuses a reply for half a second
+                scrapes.append(scrape(url, encoding))
+            body = scrapes[-1][1]
+            text = gzip.decompress(body) if encoding == "gzip" else body
+            named = len(set(re.findall(rb"/group\d+", text)))
+            yield Row(f"`serve`: a scrape with {CGROUPS:,} cgroups, {encoding} encoding",
+                      figure([ms for ms, _ in scrapes]), Target(" ms", 50),
+                      f"{named:,} named, {number(len(body) / 1e6)} MB")
 
 
 def loss_under(bench: Bench, what: str, workloads: Sequence[Command]) -> Row:
@@ -195,7 +202,7 @@ def flight_recorder_memory(bench: Bench) -> Iterator[Row]:
 
 def server_memory(bench: Bench) -> Iterator[Row]:
     seconds, peaks_mb = bench.repeats(CHURN_S), []
-    with tracing(bench.schedwhy("serve")) as server, fork_churn(bench), own_cgroup() as parent:
+    with tracing(bench.schedwhy("serve", "--listen", "0")) as server, fork_churn(bench), own_cgroup() as parent:
         url = metrics_url(server)
         for second in range(seconds):
             started_s = time.monotonic()
@@ -212,7 +219,7 @@ LIVE = Group("live", "Live: footprint", {
     "start": start_up,
     "size": recording_size,
     "idle/top": partial(idle_cost, "top"),
-    "idle/serve": partial(idle_cost, "serve"),
+    "idle/serve": partial(idle_cost, "serve --listen 0"),
     "scrape": scrape_time,
 })
 

@@ -85,7 +85,7 @@ TRACERS = {
     "tracefs": tracefs("switch,waking,wakeup,wakeup_new"),
     "tracefs without sched_wakeup": tracefs("switch,waking,wakeup_new,migrate_task"),
     "top": Tracer(lambda bench: bench.schedwhy("top")),
-    "serve": Tracer(lambda bench: bench.schedwhy("serve")),
+    "serve": Tracer(lambda bench: bench.schedwhy("serve", "--listen", "0")),
 }
 
 COMPARISONS: dict[str, tuple[str, str, Target]] = {

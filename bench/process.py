@@ -84,7 +84,11 @@ def measure(command: Command, pipe_from: Path | None = None) -> Usage:
         watchdog = threading.Timer(LONGEST_RUN_S, child.kill)
         watchdog.daemon = True
         watchdog.start()
-        _, status, usage = os.wait4(child.pid, 0)
+        try:
+            _, status, usage = os.wait4(child.pid, 0)
+        except KeyboardInterrupt:
+            child.kill()
+            raise
         wall_s = time.perf_counter() - started_s
         watchdog.cancel()
         child.returncode = os.waitstatus_to_exitcode(status)
