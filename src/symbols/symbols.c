@@ -114,6 +114,9 @@ static struct frame user_frame(struct symbols *symbols, const struct address_spa
         frame.object = object_path(region->object);
         frame.symbol = object_function(&symbols->objects, region->object,
                                        inside - region->start + region->file_offset, stack->pid);
+        /* Or address randomisation would make each process's stacks new ones, kept for ever. */
+        if (symbols->kernel.live)
+            frame.address += region->file_offset - region->start;
     }
     return frame;
 }

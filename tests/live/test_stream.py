@@ -87,9 +87,10 @@ class Stream(StreamCase):
         self.assertTrue(events.of("exec", tid=execer.pid, old_tid=heir))
         self.assertEqual(events.of("name", tid=execer.pid)[-1]["name"], "true")
         self.assertEqual(len(events.of("exit", tid=execer.pid)), 2)
-        self.assertEqual([(event["donor_tid"], event["old_prio"], event["new_prio"])
-                          for event in events.of("boost", tid=holder.pid)],
-                         [(donor, 120, 89), (-1, 89, 120)])
+        # Under PREEMPT_RT, the kernel's own locks add others.
+        boosts = [(event["donor_tid"], event["old_prio"], event["new_prio"])
+                  for event in events.of("boost", tid=holder.pid)]
+        self.assertIn((-1, 89, 120), boosts[boosts.index((donor, 120, 89)):])
         self.assertTrue(events.of("affinity", tid=heir, mask=1 << CPUS[0], from_cpuset=1))
         self.assertTrue(events.of("affinity", tid=donor, mask=1 << CPUS[0], from_cpuset=0))
 

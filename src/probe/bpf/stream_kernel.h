@@ -7,11 +7,21 @@
 #define CSS_ONLINE 2
 #define LOAD_SCALE_SHIFT 10
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
+/* These never change, and each type that libbpf has to look for adds to the start-up time. */
 struct list_head {
     struct list_head *next;
 };
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct___stream *task;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct hrtimer {
     int (*function)(struct hrtimer *);
@@ -131,15 +141,6 @@ struct cpuset___mask_outside {
 
 struct irqaction {
     const char *name;
-};
-
-struct bpf_iter_meta {
-    struct seq_file *seq;
-};
-
-struct bpf_iter__task {
-    struct bpf_iter_meta *meta;
-    struct task_struct___stream *task;
 };
 
 #pragma clang attribute pop

@@ -6,12 +6,14 @@
 #include "probe/live.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "probe/cgroupfs.h"
 #include "probe/loader.h"
 #include "probe/span.h"
+#include "probe/stream/hotplug.h"
 #include "probe/stream/lanes.h"
 #include "probe/stream/machine.h"
 #include "probe/stream/notes.h"
@@ -45,9 +47,7 @@ struct live {
     struct decoder decoder;
     struct batch batch;
     struct raised_priority priority;
-    struct cpu_mask online_cpus, departed_cpus;
-    int64_t cpus_seen_ns;
-    bool has_departures;
+    struct cpu_watch cpus;
 
     int64_t start_ns, horizon_ns;
     int64_t end_ns; /* INT64_MAX until the span is over */
@@ -146,30 +146,6 @@ static void count_harmless_losses(struct live *live)
                    "some events have no stack: stacks came faster than they could be resolved");
 }
 
-static void follow_hotplug(struct live *live)
-{
-    struct cpu_mask online;
-    machine_online_cpus(&online);
-    /* A CPU can come and go between two looks. */
-    struct cpu_mask seen = online;
-    for (unsigned cpu = 0; cpu < live->probe->setup.cpu_count; cpu++) {
-        uint64_t stamp = __atomic_load_n(&live->probe->lanes[cpu].stamp, __ATOMIC_RELAXED);
-        if ((int64_t)(stamp >> 1) > live->cpus_seen_ns)
-            cpu_mask_add(&seen, cpu);
-    }
-    live->cpus_seen_ns = now_ns(live);
-    if (!memcmp(&seen, &live->online_cpus, sizeof seen) && !memcmp(&seen, &online, sizeof seen))
-        return;
-    for (size_t i = 0; i < COUNT_OF(online.words); i++)
-        live->departed_cpus.words[i] |=
-            (live->online_cpus.words[i] | seen.words[i]) & ~online.words[i];
-    live->online_cpus = online;
-    live->has_departures = true;
-    machine_describe_cpus(&live->source.facts, &seen, live->probe->setup.cpu_count);
-    facts_note(&live->source.facts,
-               "CPUs went on or off line; the kernel traces nothing on one that is going");
-}
-
 static void wait_for_events(struct live *live)
 {
     if (live->end_ns == INT64_MAX) {
@@ -191,7 +167,7 @@ static void begin_round(struct live *live)
     live->starting = false;
     if (now_ns(live) >= live->next_chores_ns || live->end_ns != INT64_MAX) {
         live->next_chores_ns = now_ns(live) + CHORES_NS;
-        follow_hotplug(live);
+        cpu_watch_look(&live->cpus, live->probe, now_ns(live), &live->source.facts);
         count_harmless_losses(live);
     }
     if ((live->needs_snapshot || live->lanes.met_gap) && now_ns(live) >= live->next_snapshot_ns)
@@ -226,17 +202,12 @@ static bool sweep(struct live *live, const struct event *full)
 /* A CPU's last switch is never traced, so without a gap its last thread would seem to run on. */
 static bool report_departures(struct live *live, const struct event *full)
 {
-    for (unsigned cpu = 0; cpu < live->probe->setup.cpu_count; cpu++) {
-        if (!cpu_mask_has(&live->departed_cpus, cpu))
-            continue;
-        if (live->batch.next >= full)
-            return false;
+    while (live->cpus.departed.count && live->batch.next < full) {
+        unsigned cpu = live->cpus.departed.items[--live->cpus.departed.count];
         decode_gap(&live->decoder, cpu, 0, live->batch.time_ns, &live->batch);
-        live->departed_cpus.words[cpu / 64] &= ~(UINT64_C(1) << cpu % 64);
         live->needs_snapshot = true;
     }
-    live->has_departures = false;
-    return true;
+    return !live->cpus.departed.count;
 }
 
 /* Hands out what is before the horizon. False if the batch filled up first. */
@@ -255,7 +226,7 @@ static bool decode_round(struct live *live, const struct event *full)
         batch_advance(batch, next_ns);
         if (next_ns == live->horizon_ns)
             return (live->sweep_ns >= live->horizon_ns || sweep(live, full)) &&
-                   (!live->has_departures || report_departures(live, full));
+                   report_departures(live, full);
         if (next_ns == gap_ns) {
             decode_gap(&live->decoder, 0, live->side_gap.count,
                        live->side_gap.until_ns + batch->shift_ns, batch);
@@ -306,6 +277,7 @@ static void live_close(struct source *source)
     stream_probe_free(live->probe);
     span_free(live->span);
     lanes_free(&live->lanes);
+    free(live->cpus.departed.items);
     symbols_free(live->decoder.threads.symbols);
     decoder_free(&live->decoder);
     facts_free(&source->facts);
@@ -316,7 +288,7 @@ static void describe_run(struct live *live)
 {
     struct trace_facts *facts = &live->source.facts;
     machine_describe_kernel(facts);
-    machine_describe_cpus(facts, &live->online_cpus, live->probe->setup.cpu_count);
+    machine_describe_cpus(facts, &live->cpus.online, live->probe->setup.cpu_count);
     facts->observes_throttling = facts->observes_migrations = true;
     facts->observes_irqs = live->probe->traces_irqs;
     facts->cgroup_v1 = live->probe->setup.cgroup_v1;
@@ -330,7 +302,7 @@ static void prepare_decoder(struct live *live)
     decoder->cgroups.v1 = setup->cgroup_v1;
     decoder->threads = (struct live_threads){
         .cgroups = &decoder->cgroups,
-        .online_cpus = &live->online_cpus,
+        .online_cpus = &live->cpus.online,
         .mask_words = setup->mask_words,
         .our_namespace = machine_pid_namespace(),
         .translates = loader_kernel_view(false).pid_namespace != 0,
@@ -349,8 +321,8 @@ static void prepare_decoder(struct live *live)
 static bool start(struct live *live, const struct live_options *options, struct error *error)
 {
     struct cgroup_mount mount;
-    machine_online_cpus(&live->online_cpus);
-    struct probe_plan plan = {options->wants, &live->online_cpus, cgroupfs_find(&mount) && mount.v1,
+    machine_online_cpus(&live->cpus.online);
+    struct probe_plan plan = {options->wants, &live->cpus.online, cgroupfs_find(&mount) && mount.v1,
                               options->verbose};
     struct stream_probe *probe = live->probe = stream_probe_attach(&plan, error);
     if (!probe || !(live->notes = note_queue_new(probe->notes_fd, probe->setup.ring_bytes, error)))
@@ -359,6 +331,10 @@ static bool start(struct live *live, const struct live_options *options, struct 
                probe->records);
     describe_run(live);
     prepare_decoder(live);
+#ifdef __GLIBC__
+    /* Reading the kernel's types and names has left megabytes free in the heap. */
+    malloc_trim(0);
+#endif
 
     priority_raise(&live->priority);
     live->batch.shift_ns = loader_clock_offset_ns();

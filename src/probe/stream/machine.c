@@ -42,15 +42,15 @@ void machine_online_cpus(struct cpu_mask *online)
         memset(online, 0xff, sizeof *online);
 }
 
-static int32_t topology_id(unsigned cpu, const char *name)
+static void read_topology_id(unsigned cpu, const char *name, int32_t *id)
 {
     char path[96];
     snprintf(path, sizeof path, CPUS "/cpu%u/topology/%s", cpu, name);
     char *text = read_line(path);
-    int64_t id;
-    bool known = text && parse_count(text, INT32_MAX, &id);
+    int64_t number;
+    if (text && parse_count(text, INT32_MAX, &number))
+        *id = (int32_t)number;
     free(text);
-    return known ? (int32_t)id : ID_UNKNOWN;
 }
 
 static void describe_nodes(struct trace_facts *facts)
@@ -78,8 +78,8 @@ void machine_describe_cpus(struct trace_facts *facts, const struct cpu_mask *onl
             continue;
         while (facts->topology.count <= cpu)
             *ARRAY_PUSH(facts->topology) = (struct cpu_place){ID_UNKNOWN, ID_UNKNOWN, ID_UNKNOWN};
-        facts->topology.items[cpu].core = topology_id(cpu, "core_id");
-        facts->topology.items[cpu].package = topology_id(cpu, "physical_package_id");
+        read_topology_id(cpu, "core_id", &facts->topology.items[cpu].core);
+        read_topology_id(cpu, "physical_package_id", &facts->topology.items[cpu].package);
     }
     facts->cpu_count = (unsigned)facts->topology.count;
     describe_nodes(facts);
