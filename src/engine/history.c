@@ -99,8 +99,9 @@ void history_first_holder(struct engine *engine, unsigned cpu, struct thread *th
         append(engine, cpu, &(struct entry){.cause = CAUSE_UNKNOWN}, engine->totals.first_ns);
     for (size_t i = 0; i < log->entries.count; i++) {
         struct entry *entry = &log->entries.items[i];
-        if (entry->cause != CAUSE_UNKNOWN)
+        if (entry->cause == CAUSE_IRQ || entry->cause == CAUSE_SOFTIRQ)
             continue;
+        release_entries(entry, 1);
         entry->cause = log->holder.cause;
         entry->prio = log->holder.prio;
         entry->thread = log->holder.thread ? thread_hold(thread) : NULL;

@@ -61,6 +61,12 @@ static inline void describe_wait(struct wait *wait, struct thread *thread, struc
     wait->wakeup = woken ? thread->wakeup : NO_WAKEUP;
 }
 
+static bool is_held_by_another(const struct cpu *cpu, const struct thread *thread)
+{
+    return cpu->ever_switched ||
+           (cpu->stranger_tid != ID_UNKNOWN && cpu->stranger_tid != thread->id.tid);
+}
+
 bool engine_open_wait(const struct engine *engine, struct thread *thread, struct wait *wait)
 {
     struct wait_start start = start_of(engine, thread);
@@ -70,7 +76,7 @@ bool engine_open_wait(const struct engine *engine, struct thread *thread, struct
     /* It may be running on a CPU that is not recorded, or whose recording shows nothing. */
     if (thread->cpu == CPU_UNKNOWN || !is_recorded(engine, thread->cpu) ||
         engine->facts->some_tasks_missing ||
-        (thread->wait_unproven && !engine->cpus[thread->cpu]->slice.thread))
+        (thread->wait_unproven && !is_held_by_another(engine->cpus[thread->cpu], thread)))
         return false;
     describe_wait(wait, thread, start);
     wait->end_ns = TIME_UNKNOWN;
@@ -348,6 +354,16 @@ static inline void on_switch(struct engine *engine, const struct event *event)
     cpu->ever_switched = true;
 }
 
+static struct thread *name_stranger(struct engine *engine, struct cpu *cpu,
+                                    const struct event *event)
+{
+    struct thread *thread = thread_on(engine, cpu, event->wake.current_tid);
+    if (!thread->id.named && (event->flags & EVENT_OTHER_NAMED))
+        set_name(engine, thread, &event->wake.current_comm);
+    set_pid(engine, thread, event->wake.current_pid);
+    return thread;
+}
+
 static struct task_id unexpected_current(struct engine *engine, struct cpu *cpu,
                                          const struct event *event)
 {
@@ -357,6 +373,9 @@ static struct task_id unexpected_current(struct engine *engine, struct cpu *cpu,
     if (cpu->stranger_tid != tid) {
         cpu->stranger_tid = tid;
         cpu->stranger_since_ns = event->time_ns;
+        /* A spinner may hold its CPU for the whole trace, and so appear in no switch. */
+        if (engine->history && !cpu->ever_switched && !engine->facts->some_tasks_missing)
+            history_first_holder(engine, event->cpu, name_stranger(engine, cpu, event));
     }
     const struct thread *known = tid == IDLE_TID ? cpu->idle : engine_thread(engine, tid);
     struct task_id current = known ? known->id : TASK_UNKNOWN;

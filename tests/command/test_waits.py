@@ -59,6 +59,12 @@ class Rules(Case):
         self.assertEqual(spans(trace(*early, wakeup(12, 1, DB, APP, 0), later), "--open"),
                          [(10, "wakeup", 11, None)])
 
+    def test_a_spinner_that_never_switches_still_starves_a_thread(self):
+        text = trace(switch(0, 0, IDLE, "R", APP), wake(10, 1, DB, WORKER, 1, flags="d.h2."),
+                     switch(50010, 0, APP, "S", IDLE))
+        self.assertEqual(spans(text, "--open"), [(11, "wakeup", 10, None)])
+        self.assertEqual([(row["tid"], row["ns"]) for row in rows("blame", "-", stdin=text)], [(20, 50000 * US)])
+
     def test_a_newer_waking_replaces_an_early_one_without_a_drop(self):
         text = trace(*START, wake(10, 1, DB, APP, 0), switch(11, 0, APP, "S", IDLE),
                      wake(900, 1, DB, APP, 0), switch(905, 0, IDLE, "R", APP))
