@@ -13,16 +13,21 @@ struct bundle {
     struct wire piece; /* wanted events in time order, not yet in the score; `at` may be NULL */
     uint64_t piece_first_ns, piece_last_ns;
     uint64_t first_ns, last_ns;
+    unsigned cue_count;
 };
 
-static void add_cue(struct scan *scan, const struct bundle *bundle, enum cue_kind kind,
-                    int64_t time_ns, struct wire bytes)
+/* Equal times go by the order of the file, but a wakeup goes before its bundle's compact switch. */
+static void add_cue(struct scan *scan, struct bundle *bundle, enum cue_kind kind, int64_t time_ns,
+                    struct wire bytes)
 {
+    uint64_t place = kind == CUE_COMPACT ? UINT16_MAX : MIN(bundle->cue_count, UINT16_MAX - 1);
+    bundle->cue_count++;
     score_add(scan->score, (struct cue){time_ns, bundle->span.cpu, (uint8_t)kind,
-                                        .bytes = scan_keep(scan, bytes)});
+                                        .bytes = scan_keep(scan, bytes),
+                                        .rank = (uint64_t)scan->bundle_count << 16 | place});
 }
 
-static void close_piece(struct scan *scan, const struct bundle *bundle)
+static void close_piece(struct scan *scan, struct bundle *bundle)
 {
     if (bundle->piece.at)
         add_cue(scan, bundle, CUE_EVENTS, (int64_t)bundle->piece_first_ns, bundle->piece);
@@ -130,6 +135,7 @@ enum scan_result scan_bundle(struct scan *scan, struct wire message, uint32_t se
                  false, false},
         .first_ns = UINT64_MAX,
     };
+    scan->bundle_count++;
     bool well_formed = scan_fields(scan, &bundle, message);
     close_piece(scan, &bundle);
     /* The events before the damage may lack others from between them. */

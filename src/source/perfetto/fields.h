@@ -13,11 +13,14 @@ enum {
     PACKET_CLOCK_SNAPSHOT = 6,
     PACKET_TIMESTAMP = 8,
     PACKET_SEQUENCE_ID = 10,
+    PACKET_TRACK_EVENT = 11,
+    PACKET_TRACE_CONFIG = 33,
     PACKET_FTRACE_STATS = 34,
     PACKET_TRACE_STATS = 35,
     PACKET_PREVIOUS_DROPPED = 42,
     PACKET_SYSTEM_INFO = 45,
     PACKET_DEFLATED = 50,
+    PACKET_TRACK_DESCRIPTOR = 60,
     PACKET_MACHINE_ID = 98,
     PACKET_ZSTD = 133,
 };
@@ -64,6 +67,7 @@ enum {
 enum {
     FTRACE_TIMESTAMP = 1,
     FTRACE_PID = 2,
+    FTRACE_PRINT = 3,
     FTRACE_SCHED_SWITCH = 4,
     FTRACE_COMMON_FLAGS = 5,
     FTRACE_SCHED_WAKEUP = 17,
@@ -115,6 +119,7 @@ enum {
     NEWTASK_COMM = 2,
     NEWTASK_CLONE_FLAGS = 3
 };
+#define CLONE_THREAD_FLAG 0x10000
 enum {
     RENAME_PID = 1,
     RENAME_NEWCOMM = 3
@@ -124,7 +129,12 @@ enum {
     EXEC_OLD_PID = 3
 };
 enum {
-    EXIT_PID = 2
+    EXIT_COMM = 1,
+    EXIT_PID = 2,
+    EXIT_TGID = 3
+};
+enum {
+    PRINT_TEXT = 2
 };
 enum {
     FORK_PARENT_PID = 2,
@@ -151,6 +161,7 @@ enum {
 };
 enum {
     PROCESS_PID = 1,
+    PROCESS_PARENT_PID = 2,
     PROCESS_CMDLINE = 3
 };
 enum {
@@ -179,6 +190,7 @@ enum {
     SYSTEM_NUM_CPUS = 8
 };
 enum {
+    UTSNAME_SYSNAME = 1,
     UTSNAME_RELEASE = 3
 };
 
@@ -205,4 +217,46 @@ enum {
 enum {
     BUFFER_CHUNKS_OVERWRITTEN = 3,
     BUFFER_CHUNKS_DISCARDED = 18
+};
+
+/* TraceConfig, its DataSource, that one's DataSourceConfig, and FtraceConfig */
+enum {
+    CONFIG_DATA_SOURCE = 2
+};
+enum {
+    DATA_SOURCE_CONFIG = 1
+};
+enum {
+    SOURCE_CONFIG_NAME = 1,
+    SOURCE_CONFIG_FTRACE = 100
+};
+enum {
+    FTRACE_CONFIG_EVENT = 1,
+    FTRACE_CONFIG_TID = 35,
+    FTRACE_CONFIG_CPU_MASK = 37
+};
+
+/* TrackDescriptor, TrackEvent, its types, and DebugAnnotation */
+enum {
+    TRACK_UUID = 1,
+    TRACK_NAME = 2,
+    TRACK_PARENT_UUID = 5
+};
+enum {
+    TRACK_EVENT_ANNOTATION = 4,
+    TRACK_EVENT_TYPE = 9,
+    TRACK_EVENT_TRACK_UUID = 11,
+    TRACK_EVENT_NAME = 23,
+};
+enum {
+    SLICE_BEGIN = 1,
+    SLICE_END = 2,
+    INSTANT = 3
+};
+enum {
+    ANNOTATION_INT = 4,
+    ANNOTATION_STRING = 6,
+    ANNOTATION_NAME = 10,
+    ANNOTATION_ENTRY = 11,
+    ANNOTATION_ELEMENT = 12,
 };

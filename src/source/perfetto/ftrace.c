@@ -1,7 +1,5 @@
 #include "source/perfetto/ftrace.h"
 
-#define CLONE_THREAD_FLAG 0x10000
-
 bool ftrace_parse_any_order(struct wire message, struct ftrace_event *event)
 {
     *event = (struct ftrace_event){UINT64_MAX, VALUE_ABSENT, VALUE_ABSENT, 0, {0}};

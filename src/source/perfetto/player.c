@@ -27,7 +27,6 @@ struct player {
     struct tournament tournament;
     ARRAY(struct run *) seats; /* NULL where free */
     ARRAY(size_t) free_seats;
-    uint64_t runs_started;
     size_t held_bytes;
     /* Names that events of the current batch point to. */
     char names[16][NAME_LIMIT];
@@ -120,9 +119,7 @@ static void seat_run(struct player *player, struct run *run)
     }
     size_t seat = player->free_seats.items[--player->free_seats.count];
     player->seats.items[seat] = run;
-    /* At equal times a wakeup goes before a compact switch, and a piece before its sequel. */
-    uint64_t rank = (uint64_t)(run->cue.kind == CUE_COMPACT) << 63 |
-                    player->runs_started++ << TOURNAMENT_SEAT_BITS | seat;
+    uint64_t rank = run->cue.rank << TOURNAMENT_SEAT_BITS | seat;
     tournament_play(player->tournament, (uint64_t)run->next->time_ns, rank);
 }
 

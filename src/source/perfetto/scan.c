@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "source/perfetto/config.h"
 #include "source/perfetto/player.h"
 
 #define PACKET_LIMIT_MIB 64
@@ -107,6 +108,8 @@ static enum scan_result scan_packet(struct scan *scan, struct wire message, unsi
             scan_clock_snapshot(scan, field.bytes);
         else if (field.tag == BYTES_TAG(PACKET_SYSTEM_INFO))
             scan_system_info(scan->facts, field.bytes);
+        else if (field.tag == BYTES_TAG(PACKET_TRACE_CONFIG))
+            config_read(scan->facts, field.bytes);
         else if (field.tag == BYTES_TAG(PACKET_FTRACE_STATS))
             gaps_add_ftrace_stats(scan->gaps, field.bytes);
         else if (field.tag == BYTES_TAG(PACKET_TRACE_STATS))
@@ -238,6 +241,7 @@ static bool finish_score(struct scan *scan, enum scan_result result)
     score_add(score, (struct cue){.time_ns = score->first_ns - 1, .kind = CUE_CLOCK});
     score_add(score, (struct cue){.time_ns = score->last_ns + 1, .kind = CUE_CLOCK});
     int64_t last_gap_end_ns = gaps_place(scan->gaps, scan->facts);
+    config_settle(scan->facts);
     return processes_place(scan->processes, settle_clocks(scan), last_gap_end_ns, scan->error);
 }
 

@@ -21,6 +21,7 @@ struct scan {
     const uint8_t *packet;
     uint64_t packet_offset;
 
+    uint32_t bundle_count;
     uint64_t ftrace_clock; /* enum ftrace_clock */
     struct clock_readings wall, raw, ftrace;
     bool skipped_other_machines;

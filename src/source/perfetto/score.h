@@ -33,7 +33,10 @@ struct cue {
     uint16_t cpu;
     uint8_t kind; /* enum cue_kind */
     union {
-        struct extent bytes;
+        struct {
+            struct extent bytes;
+            uint64_t rank; /* of 48 bits: among events with equal times, the lowest comes first */
+        };
         struct {
             int64_t until_ns;
             uint64_t count;

@@ -1,12 +1,10 @@
 #include "source/perfetto/states.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define VERSION(major, minor) ((major)*1000UL + (minor))
 #define VERSION_UNKNOWN 0
-/* From 4.14 on, and the same bits in the raw state before. */
-#define REPORT_PREEMPTED 0x100
-#define REPORT_IDLE 0x80
 #define RAW_IDLE 0x402
 
 static unsigned long version_of(const char *release)
@@ -60,6 +58,14 @@ void states_init(struct states *states, const char *release)
 bool states_may_be_shifted(const char *release)
 {
     return version_of(release) >= VERSION(4, 14) && version_of(release) <= VERSION(4, 19);
+}
+
+bool states_are_current(const char *release)
+{
+    /* Perfetto needs digits between the first two dots. */
+    char dot = '\0';
+    int matched = sscanf(release, "%*3[0-9].%*3[0-9]%c", &dot);
+    return matched == 1 && dot == '.' && version_of(release) > VERSION(4, 19);
 }
 
 void states_shift(struct states *states)

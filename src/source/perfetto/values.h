@@ -36,6 +36,14 @@ static inline uint8_t context_from(uint64_t common_flags)
     return common_flags == VALUE_ABSENT ? CONTEXT_UNKNOWN : contexts[common_flags >> 3 & 15];
 }
 
+/* The reverse, for a known context. */
+static inline uint8_t common_flags_of(uint8_t context)
+{
+    static const uint8_t flags[] = {
+        [CONTEXT_SOFTIRQ] = 0x10, [CONTEXT_HARDIRQ] = 0x08, [CONTEXT_NMI] = 0x48};
+    return flags[context];
+}
+
 /* As comm_from(), but without a loop: the wire's slack allows a load of the whole. */
 WIRE_INLINE void comm_from_wire(struct comm *comm, struct wire text)
 {
