@@ -86,6 +86,20 @@ static struct stream_setup plan_setup(const struct probe_plan *plan, unsigned cp
     };
 }
 
+/*
+ * Old versions of libbpf look in the modules for a type that this kernel was built without, and
+ * give up if they may not list them. Naming the kernel's types keeps them from trying, but costs a
+ * second reading.
+ */
+static struct stream_bpf *open_skeleton(void)
+{
+    __u32 id;
+    bool may_list_modules = bpf_btf_get_next_id(0, &id) == 0;
+    static struct bpf_object_open_opts options = {.sz = sizeof options};
+    options.btf_custom_path = may_list_modules ? NULL : "/sys/kernel/btf/vmlinux";
+    return stream_bpf__open_opts(&options);
+}
+
 static bool load(struct stream_probe *probe, const struct probe_plan *plan)
 {
     struct stream_bpf *skeleton = probe->skeleton;
@@ -128,7 +142,7 @@ struct stream_probe *stream_probe_attach(const struct probe_plan *plan, struct e
     probe->setup = plan_setup(plan, (unsigned)cpu_count);
     probe->traces_irqs = plan->wants & WANT_IRQS;
     probe->lane_count = probe->setup.cpu_count * (probe->traces_irqs ? 2 : 1);
-    probe->skeleton = stream_bpf__open();
+    probe->skeleton = open_skeleton();
     bool loaded = probe->skeleton && load(probe, plan);
     if (loaded && stream_bpf__attach(probe->skeleton) == 0)
         return probe;
