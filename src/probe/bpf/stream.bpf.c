@@ -289,8 +289,9 @@ static __always_inline int on_irq(enum record_kind kind, enum irq_family family,
     if (!visit_begin(&visit, family == IRQ_SOFT ? setup.cpu_count : 0))
         return 0;
     if (kind == RECORD_IRQ_ENTER && family == IRQ_LINE) {
-        struct fingerprint print = fact_of(FACT_IRQ_NAME, number, (__u64)named->name);
-        if (is_news(print) && send_name(NOTE_IRQ_NAME, number, named->name, visit.now_ns))
+        const char *name = BPF_CORE_READ(named, name);
+        struct fingerprint print = fact_of(FACT_IRQ_NAME, number, (__u64)name);
+        if (is_news(print) && send_name(NOTE_IRQ_NAME, number, name, visit.now_ns))
             remember(print, visit.now_ns);
     }
     send_record(&visit, kind, 0, record_what(number & RECORD_ID_MASK, 0, family));
