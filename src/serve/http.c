@@ -18,7 +18,7 @@
 #define LONGEST_STAY_NS (30 * NS_PER_S)
 #define REQUEST_BYTES ((size_t)16 << 10)
 #define GZIP_WINDOW_BITS (15 + 16)
-#define GZIP_MEMORY_LEVEL 8
+#define GZIP_MEMORY_LEVEL 6
 
 struct client {
     int fd;
