@@ -14,7 +14,7 @@ struct account {
 /* By name or number. */
 bool account_find(const char *user, struct account *account, struct error *error);
 
-/* Whether this process is root, and able to become somebody else. */
+/* Whether this process is root, and able to become somebody else. It drops extra groups to tell. */
 bool privileges_can_change_user(void);
 
 /*

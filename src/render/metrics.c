@@ -89,11 +89,8 @@ static void put_histogram(const struct lines *lines)
         out_text(out, "\"} ");
         end_with_count(out, count += lines->counters->buckets[i]);
     }
-    int64_t total_ns = 0;
-    for (size_t i = 0; i < CAUSE_COUNT; i++)
-        total_ns = add_ns(total_ns, lines->counters->cause_ns[i]);
     begin_line(lines, "_sum", NULL);
-    end_with_seconds(out, total_ns);
+    end_with_seconds(out, lines->counters->total_ns);
     begin_line(lines, "_count", NULL);
     end_with_count(out, count);
 }

@@ -4,6 +4,12 @@
 #include "view/cgroup_name.h"
 
 #define SWEEP_NS NS_PER_S
+/*
+ * Finding causes costs as much as the rest of the engine. So after this many waits of a cgroup
+ * between sweeps, its short ones are laid end to end, and one moment in each stride stands for it.
+ */
+#define UNTHINNED_WAITS 100
+#define STRIDE_NS NS_PER_MS
 
 const int64_t metric_edges_ns[METRIC_EDGE_COUNT] = {
     10 * NS_PER_US, 25 * NS_PER_US,   100 * NS_PER_US, 250 * NS_PER_US, 500 * NS_PER_US,
@@ -17,7 +23,8 @@ const int64_t metric_edges_ns[METRIC_EDGE_COUNT] = {
  */
 struct series {
     struct wait_counters counters;
-    int64_t recent_ns; /* its waiting since the last sweep */
+    int64_t recent_ns, recent_waits; /* since the last sweep */
+    int64_t unsampled_ns;
     bool used, alive, shown;
     int64_t used_ns; /* the last sweep that found it used, or hid it */
     char *label, *name;
@@ -47,6 +54,7 @@ static void add_counters(struct wait_counters *sum, const struct wait_counters *
         sum->buckets[i] += part->buckets[i];
     for (size_t i = 0; i < CAUSE_COUNT; i++)
         sum->cause_ns[i] = add_ns(sum->cause_ns[i], part->cause_ns[i]);
+    sum->total_ns = add_ns(sum->total_ns, part->total_ns);
     sum->longest_open_ns = MAX(sum->longest_open_ns, part->longest_open_ns);
 }
 
@@ -137,20 +145,31 @@ struct victim {
     struct metrics_view *view;
     const struct cgroup *cgroup;
     struct wait_counters *counters;
+    int64_t to_sample_ns; /* from the start of the next segment */
 };
 
-static void on_segment(void *self, const struct segment *segment)
+static void charge(const struct victim *victim, const struct segment *segment, int64_t length_ns)
 {
-    const struct victim *victim = self;
     struct wait_counters *counters = victim->counters;
-    counters->cause_ns[segment->cause] =
-        add_ns(counters->cause_ns[segment->cause], segment->length_ns);
+    counters->cause_ns[segment->cause] = add_ns(counters->cause_ns[segment->cause], length_ns);
     const struct cgroup *cgroup = segment->culprit ? segment->culprit->cgroup : NULL;
     if (!cgroup || !victim->cgroup || cgroup == victim->cgroup)
         return;
-    counters->suffered_ns = add_ns(counters->suffered_ns, segment->length_ns);
+    counters->suffered_ns = add_ns(counters->suffered_ns, length_ns);
     struct wait_counters *culprit = &use_series(victim->view, cgroup)->counters;
-    culprit->inflicted_ns = add_ns(culprit->inflicted_ns, segment->length_ns);
+    culprit->inflicted_ns = add_ns(culprit->inflicted_ns, length_ns);
+}
+
+static void charge_each(void *victim, const struct segment *segment)
+{
+    charge(victim, segment, segment->length_ns);
+}
+
+static void charge_sample(void *self, const struct segment *segment)
+{
+    struct victim *victim = self;
+    if (victim->to_sample_ns > 0 && (victim->to_sample_ns -= segment->length_ns) <= 0)
+        charge(victim, segment, STRIDE_NS);
 }
 
 static void on_wait(void *self, const struct wait *wait)
@@ -158,12 +177,21 @@ static void on_wait(void *self, const struct wait *wait)
     struct metrics_view *view = self;
     struct series *series = use_series(view, wait->thread->cgroup);
     size_t bucket = 0;
-    while (bucket < METRIC_EDGE_COUNT && wait->delay_ns > metric_edges_ns[bucket])
-        bucket++;
+    for (size_t i = 0; i < METRIC_EDGE_COUNT; i++)
+        bucket += wait->delay_ns > metric_edges_ns[i];
     series->counters.buckets[bucket]++;
+    series->counters.total_ns = add_ns(series->counters.total_ns, wait->delay_ns);
     series->recent_ns = add_ns(series->recent_ns, wait->delay_ns);
-    causes_estimate(view->engine, wait, series->recent_ns, on_segment,
-                    &(struct victim){view, wait->thread->cgroup, &series->counters});
+
+    struct victim victim = {view, wait->thread->cgroup, &series->counters,
+                            STRIDE_NS - series->unsampled_ns};
+    if (!view->options.thins || ++series->recent_waits <= UNTHINNED_WAITS ||
+        wait->delay_ns >= STRIDE_NS) {
+        causes_estimate(view->engine, wait, series->recent_ns, charge_each, &victim);
+    } else if ((series->unsampled_ns += wait->delay_ns) >= STRIDE_NS) {
+        series->unsampled_ns -= STRIDE_NS;
+        causes_estimate(view->engine, wait, series->recent_ns, charge_sample, &victim);
+    }
 }
 
 static bool is_current(const struct metrics_view *view, const struct binding *binding)
@@ -203,7 +231,7 @@ static bool age_series(struct metrics_view *view, struct series *series, int64_t
     /* A quiet cgroup keeps its place unless others lack one. */
     bool hides = due && series->shown && (!series->alive || view->cgroups_in_other);
     series->used = series->alive = false;
-    series->recent_ns = 0;
+    series->recent_ns = series->recent_waits = 0;
     if (hides) {
         series->shown = false;
         series->used_ns = now_ns;

@@ -10,10 +10,11 @@ extern const int64_t metric_edges_ns[METRIC_EDGE_COUNT];
 
 struct wait_counters {
     uint64_t buckets[METRIC_EDGE_COUNT + 1]; /* not cumulative */
-    int64_t cause_ns[CAUSE_COUNT];           /* they sum to the length of all the waits */
-    int64_t suffered_ns;                     /* behind threads of other cgroups */
-    int64_t inflicted_ns;                    /* on threads of other cgroups */
-    int64_t longest_open_ns;                 /* a gauge */
+    int64_t total_ns;
+    int64_t cause_ns[CAUSE_COUNT];
+    int64_t suffered_ns;     /* behind threads of other cgroups */
+    int64_t inflicted_ns;    /* on threads of other cgroups */
+    int64_t longest_open_ns; /* a gauge */
 };
 
 struct cgroup_metrics {
@@ -41,6 +42,7 @@ void metrics_free(struct metrics *metrics);
 struct metrics_options {
     size_t most_cgroups; /* `other` comes on top */
     int64_t expire_ns;   /* TIME_MAX for never */
+    bool thins;          /* sample the causes of a busy cgroup's short waits */
     /* Makes a label of a path or a name. Cgroups with equal labels share a series. */
     char *(*label_of)(const char *text);
 };

@@ -1,6 +1,8 @@
+import contextlib
 import json
 import os
 import re
+import resource
 import shutil
 import signal
 import urllib.parse
@@ -19,6 +21,12 @@ HOSTILE_NAMES = {
     rb"\xff\xc3(": r"\xff\xc3(",
     "\u202e<b>é".encode(): r"\xe2\x80\xae<b>é",
 }
+
+
+def lift_locked_memory_limit():
+    """As the unit does. Only Linux 5.10 needs it."""
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
 
 
 @needs_root
@@ -122,6 +130,7 @@ class Live(ServeCase):
         sets = ",".join(["-all", *(name.replace("cap_", "+") for name in granted)])
         server = self.serve(
             "--trigger", "20ms", "--comm", "victim", cwd=folder, program=shutil.copy(BINARY, folder),
+            preexec_fn=lift_locked_memory_limit,
             wrapper=("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--nnp",
                      f"--inh-caps={sets}", f"--ambient-caps={sets}", f"--bounding-set={sets}"))
         self.assert_unprivileged(server, NOBODY)

@@ -2,6 +2,7 @@
 
 #include "support/unit.h"
 
+#include <math.h>
 #include <pthread.h>
 
 #include "render/metrics.h"
@@ -22,15 +23,17 @@ struct rig {
     int64_t now_ns;
 };
 
-static void open_rig(struct rig *rig, const struct trace_facts *facts, size_t most_cgroups)
+static void open_rig(struct rig *rig, const struct trace_facts *facts, size_t most_cgroups,
+                     bool thins)
 {
     *rig = (struct rig){.selection = SELECT_ALL, .now_ns = NS_PER_S};
     facts_init(&rig->facts, "test");
     rig->engine =
         engine_new(facts ? facts : &rig->facts,
                    &(struct engine_options){.selection = &rig->selection, .causes = true});
-    rig->view = metrics_view_new(
-        rig->engine, &(struct metrics_options){most_cgroups, EXPIRE_S * NS_PER_S, metric_label});
+    rig->view =
+        metrics_view_new(rig->engine, &(struct metrics_options){most_cgroups, EXPIRE_S * NS_PER_S,
+                                                                thins, metric_label});
 }
 
 static void close_rig(struct rig *rig)
@@ -77,6 +80,7 @@ static void expect(const struct sim_truth *truth, struct wait_counters *by_id)
         for (size_t edge = 0; edge < METRIC_EDGE_COUNT; edge++)
             edges_passed += wait->end_ns - wait->start_ns > metric_edges_ns[edge];
         own->buckets[edges_passed]++;
+        own->total_ns += wait->end_ns - wait->start_ns;
         for (size_t at = 0; at < wait->shares.count; at++) {
             const struct sim_share *share = &wait->shares.items[at];
             own->cause_ns[causes[share->cause]] += share->ns;
@@ -88,40 +92,73 @@ static void expect(const struct sim_truth *truth, struct wait_counters *by_id)
     }
 }
 
+typedef void comparison(const struct wait_counters *found, const struct wait_counters *expected);
+
+static void simulate(uint64_t seed, uint64_t switches, bool thins, comparison *compare)
+{
+    struct sim_options options = sim_plain_options(seed);
+    options.switches = switches;
+    options.cgroups = CGROUPS;
+    options.quota_ns = 2 * NS_PER_MS;
+    options.period_ns = 10 * NS_PER_MS;
+    options.keep = SIM_KEEP_CAUSES;
+    struct source *source = sim_open(&options);
+    struct rig rig;
+    open_rig(&rig, &source->facts, CGROUPS + 1, thins);
+    struct event batch[EVENT_BATCH];
+    for (ssize_t count; (count = source->read(source, batch, &(struct error){0})) > 0;)
+        engine_feed(rig.engine, batch, (size_t)count);
+
+    struct wait_counters expected[CGROUPS + 2] = {0};
+    expect(sim_truth(source), expected);
+    for (uint64_t id = 1; id < COUNT_OF(expected); id++) {
+        const struct wait_counters *found =
+            shown(&rig, engine_cgroup(rig.engine, id)->settings.path);
+        struct wait_counters counters = found ? *found : (struct wait_counters){0};
+        /* Until a CPU's first switch, the stream does not show that it is idle. */
+        counters.cause_ns[CAUSE_IDLE] += counters.cause_ns[CAUSE_UNKNOWN];
+        counters.cause_ns[CAUSE_UNKNOWN] = 0;
+        compare(&counters, &expected[id]);
+    }
+    assert_true(rig.metrics.machine.cause_ns[CAUSE_TASK] > 0);
+    close_rig(&rig);
+    source->close(source);
+}
+
+static void assert_same(const struct wait_counters *found, const struct wait_counters *expected)
+{
+    assert_memory_equal(found, expected, sizeof *found);
+}
+
 TEST(every_counter_matches_the_simulated_scheduler)
 {
-    int64_t throttled_ns = 0, inflicted_ns = 0;
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        struct sim_options options = sim_plain_options(seed);
-        options.switches = 4000;
-        options.cgroups = CGROUPS;
-        options.quota_ns = 2 * NS_PER_MS;
-        options.period_ns = 10 * NS_PER_MS;
-        options.keep = SIM_KEEP_CAUSES;
-        struct source *source = sim_open(&options);
-        struct rig rig;
-        open_rig(&rig, &source->facts, CGROUPS + 1);
-        struct event batch[EVENT_BATCH];
-        for (ssize_t count; (count = source->read(source, batch, &(struct error){0})) > 0;)
-            engine_feed(rig.engine, batch, (size_t)count);
+    for (uint64_t seed = 1; seed <= SEEDS; seed++)
+        simulate(seed, 4000, false, assert_same);
+}
 
-        struct wait_counters expected[CGROUPS + 2] = {0};
-        expect(sim_truth(source), expected);
-        for (uint64_t id = 1; id < COUNT_OF(expected); id++) {
-            const struct wait_counters *found =
-                shown(&rig, engine_cgroup(rig.engine, id)->settings.path);
-            struct wait_counters counters = found ? *found : (struct wait_counters){0};
-            /* Until a CPU's first switch, the stream does not show that it is idle. */
-            counters.cause_ns[CAUSE_IDLE] += counters.cause_ns[CAUSE_UNKNOWN];
-            counters.cause_ns[CAUSE_UNKNOWN] = 0;
-            assert_memory_equal(&counters, &expected[id], sizeof counters);
-            throttled_ns += counters.cause_ns[CAUSE_THROTTLED];
-            inflicted_ns += counters.inflicted_ns;
-        }
-        close_rig(&rig);
-        source->close(source);
+/* Four standard deviations of counting whole milliseconds at random. */
+static void assert_near(int64_t found_ns, int64_t expected_ns)
+{
+    assert_true(llabs(found_ns - expected_ns) <= 4 * sqrt((double)expected_ns * NS_PER_MS));
+}
+
+static void assert_alike(const struct wait_counters *found, const struct wait_counters *expected)
+{
+    assert_memory_equal(found->buckets, expected->buckets, sizeof found->buckets);
+    int64_t unexplained_ns = expected->total_ns;
+    for (size_t i = 0; i < CAUSE_COUNT; i++) {
+        assert_near(found->cause_ns[i], expected->cause_ns[i]);
+        unexplained_ns -= found->cause_ns[i];
     }
-    assert_true(throttled_ns > 0 && inflicted_ns > 0);
+    assert_in_range(unexplained_ns, 0, NS_PER_MS - 1);
+    assert_int_equal(found->total_ns, expected->total_ns);
+    assert_near(found->suffered_ns, expected->suffered_ns);
+    assert_near(found->inflicted_ns, expected->inflicted_ns);
+}
+
+TEST(thinning_keeps_the_histogram_exact_and_the_causes_close)
+{
+    simulate(1, 200000, true, assert_alike);
 }
 
 static void feed(struct rig *rig, struct event event)
@@ -167,7 +204,7 @@ static void pass(struct rig *rig, int64_t seconds)
 TEST(a_wait_on_an_edge_is_within_it)
 {
     struct rig rig;
-    open_rig(&rig, NULL, 1);
+    open_rig(&rig, NULL, 1, true);
     make_cgroup(&rig, 1, "/a");
     wait_for(&rig, 1, NS_PER_MS);
     wait_for(&rig, 1, NS_PER_MS + 1);
@@ -192,7 +229,7 @@ TEST(a_wait_on_an_edge_is_within_it)
 TEST(a_dead_cgroup_expires_and_makes_room_for_one_in_other)
 {
     struct rig rig;
-    open_rig(&rig, NULL, 1);
+    open_rig(&rig, NULL, 1, true);
     make_cgroup(&rig, 1, "/first");
     make_cgroup(&rig, 2, "/second");
     wait_for(&rig, 1, 100);
@@ -217,7 +254,7 @@ TEST(a_dead_cgroup_expires_and_makes_room_for_one_in_other)
 TEST(a_quiet_cgroup_yields_its_place_only_when_another_needs_it)
 {
     struct rig rig;
-    open_rig(&rig, NULL, 1);
+    open_rig(&rig, NULL, 1, true);
     make_cgroup(&rig, 1, "/quiet");
     wait_for(&rig, 1, 100);
     pass(&rig, 5 * EXPIRE_S);
@@ -236,7 +273,7 @@ TEST(a_quiet_cgroup_yields_its_place_only_when_another_needs_it)
 TEST(a_path_that_comes_back_soon_carries_on)
 {
     struct rig rig;
-    open_rig(&rig, NULL, 1);
+    open_rig(&rig, NULL, 1, true);
     static const struct {
         uint64_t count;
         int64_t pause_s;
@@ -255,7 +292,7 @@ TEST(a_path_that_comes_back_soon_carries_on)
 TEST(a_renamed_cgroup_counts_under_its_new_path)
 {
     struct rig rig;
-    open_rig(&rig, NULL, 2);
+    open_rig(&rig, NULL, 2, true);
     make_cgroup(&rig, 1, "/old");
     wait_for(&rig, 1, 100);
     make_cgroup(&rig, 1, "/new");
@@ -269,7 +306,7 @@ TEST(a_renamed_cgroup_counts_under_its_new_path)
 TEST(a_thread_that_never_runs_shows_at_once)
 {
     struct rig rig;
-    open_rig(&rig, NULL, 2);
+    open_rig(&rig, NULL, 2, true);
     make_cgroup(&rig, 1, "/starved");
     make_cgroup(&rig, 2, "/fine");
     wait_for(&rig, 2, 100);
@@ -285,7 +322,7 @@ TEST(a_thread_that_never_runs_shows_at_once)
 TEST(paths_that_look_alike_once_escaped_share_a_series)
 {
     struct rig rig;
-    open_rig(&rig, NULL, 9);
+    open_rig(&rig, NULL, 9, true);
     make_cgroup(&rig, 1, "/\"\xff");
     make_cgroup(&rig, 2, "/\"\\xff");
     wait_for(&rig, 1, 100);
@@ -341,6 +378,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_counter_matches_the_simulated_scheduler),
+        cmocka_unit_test(thinning_keeps_the_histogram_exact_and_the_causes_close),
         cmocka_unit_test(a_wait_on_an_edge_is_within_it),
         cmocka_unit_test(a_dead_cgroup_expires_and_makes_room_for_one_in_other),
         cmocka_unit_test(a_quiet_cgroup_yields_its_place_only_when_another_needs_it),

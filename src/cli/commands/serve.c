@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -15,6 +16,7 @@
 
 #define PUBLISH_NS (500 * NS_PER_MS)
 #define MOST_CGROUPS_LIMIT 20000
+#define OWN_MAPPING_BYTES (256 << 10)
 #define NOBODY "65534"
 
 struct serve_settings {
@@ -105,12 +107,16 @@ static bool open_source(struct server *server, struct error *error)
         server->view = metrics_view_new(
             session_engine(server->session),
             &(struct metrics_options){(size_t)settings->most_cgroups,
-                                      live ? settings->expire_ns : TIME_MAX, metric_label});
+                                      live ? settings->expire_ns : TIME_MAX, live, metric_label});
     return server->session != NULL;
 }
 
 static bool start_serving(struct server *server, struct error *error)
 {
+#ifdef M_MMAP_THRESHOLD
+    /* Left to adapt, glibc would carve pages of varying size from a heap that creeps upwards. */
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+#endif
     if (!http_start(server->http, error))
         return false;
     note(server->request, "serving %s as user %u; Ctrl-C ends it", http_url(server->http),
