@@ -1,4 +1,4 @@
-/* The engine's life cycle, its clock and its accessors. schedule.c is the state machine. */
+/* The engine's life cycle, its clock and its accessors. schedule.h has the state machine. */
 
 #include <assert.h>
 #include <stdio.h>
@@ -29,6 +29,7 @@ struct engine *engine_new(const struct trace_facts *facts, const struct engine_o
     engine->facts = facts;
     engine->options = *options;
     engine->options.needs_pids |= options->selection->pids.count > 0;
+    engine->filters_waits = options->selection->by_cpu || selection_has_window(options->selection);
     engine->filters_names = options->selection->comms.count > 0;
     engine->totals.first_ns = engine->totals.last_ns = TIME_UNKNOWN;
     engine->history = options->causes ? history_new() : NULL;
@@ -61,11 +62,25 @@ void engine_free(struct engine *engine)
     free(engine);
 }
 
+#define LISTEN(engine, observer, hook)                                                             \
+    do {                                                                                           \
+        __typeof__(*(engine)->hook) *listener = (engine)->hook;                                    \
+        while (listener->call)                                                                     \
+            listener++;                                                                            \
+        listener->call = (observer)->hook;                                                         \
+        listener->self = (observer)->self;                                                         \
+    } while (0)
+
 void engine_observe(struct engine *engine, const struct observer *observer)
 {
     assert(engine->observer_count < MOST_OBSERVERS);
     engine->observers[engine->observer_count++] = *observer;
-    engine->wants_events |= observer->event != NULL;
+    LISTEN(engine, observer, wait);
+    LISTEN(engine, observer, open_wait);
+    LISTEN(engine, observer, slice_begin);
+    LISTEN(engine, observer, slice_end);
+    LISTEN(engine, observer, event);
+    LISTEN(engine, observer, thread_end);
 }
 
 size_t engine_reserve_slot(struct engine *engine, size_t size)

@@ -77,6 +77,14 @@ struct thread *begin_life(struct engine *engine, int32_t tid)
     return thread;
 }
 
+void rename_thread(struct engine *engine, struct thread *thread, const struct comm *comm)
+{
+    thread->id.comm = *comm;
+    thread->id.named = true;
+    if (engine->filters_names)
+        reselect(engine, thread);
+}
+
 void set_pid(struct engine *engine, struct thread *thread, int32_t pid)
 {
     if (pid <= 0 || thread->id.tid == IDLE_TID)

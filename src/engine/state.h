@@ -5,7 +5,7 @@
 #include "base/idmap.h"
 #include "engine/engine.h"
 
-#define MOST_OBSERVERS 8
+#define MOST_OBSERVERS 12
 
 struct cpu {
     struct slice slice; /* its thread is NULL while nobody knows who runs here */
@@ -23,17 +23,33 @@ struct cpu {
     bool ever_switched;
 };
 
+/* The observers that have one hook, up to an entry with none. */
+#define LISTENERS(argument_type)                                                                   \
+    struct {                                                                                       \
+        void (*call)(void *self, argument_type argument);                                          \
+        void *self;                                                                                \
+    }
+
+#define NOTIFY(engine, hook, argument)                                                             \
+    for (const __typeof__(*(engine)->hook) *listener = (engine)->hook; listener->call; listener++) \
+    listener->call(listener->self, argument)
+
 struct engine {
     struct engine_totals totals;
     struct window window;
     int64_t next_tick_ns;    /* the earliest of any observer */
     int64_t loss_end_ns;     /* events were lost before this time */
+    int64_t doubt_end_ns;    /* the latest of that and every CPU's `gap_end_ns` */
     struct cpu **cpus;       /* totals.cpu_count of them */
     struct idmap threads;    /* by tid */
     struct history *history; /* NULL without causes */
     struct engine_options options;
-    bool filters_names, wants_events, finished;
+    bool filters_names, filters_waits, finished;
     const struct trace_facts *facts;
+    LISTENERS(const struct wait *) wait[MOST_OBSERVERS + 1], open_wait[MOST_OBSERVERS + 1];
+    LISTENERS(const struct slice *) slice_begin[MOST_OBSERVERS + 1], slice_end[MOST_OBSERVERS + 1];
+    LISTENERS(const struct event *) event[MOST_OBSERVERS + 1];
+    LISTENERS(struct thread *) thread_end[MOST_OBSERVERS + 1];
     size_t observer_count;
     struct observer observers[MOST_OBSERVERS];
     int64_t observer_tick_ns[MOST_OBSERVERS];
@@ -41,13 +57,6 @@ struct engine {
     size_t slot_bytes;
     uint64_t last_serial;
 };
-
-#define NOTIFY(engine, hook, argument)                                                             \
-    do {                                                                                           \
-        for (size_t i_ = 0; i_ < (engine)->observer_count; i_++)                                   \
-            if ((engine)->observers[i_].hook)                                                      \
-                (engine)->observers[i_].hook((engine)->observers[i_].self, argument);              \
-    } while (0)
 
 /* engine.c */
 void add_cpus(struct engine *engine, unsigned highest);
@@ -60,8 +69,10 @@ static inline struct cpu *cpu_at(struct engine *engine, unsigned cpu)
     return engine->cpus[cpu];
 }
 
-/* schedule.c */
+/* gaps.c */
 void drop_wait(struct engine *engine, struct thread *thread);
+
+/* switch.c */
 /* The CPU's slice is over, though no switch said so. */
 void abandon_slice(struct engine *engine, struct cpu *cpu, int64_t duration_ns);
 
@@ -70,6 +81,7 @@ struct thread *thread_new(struct engine *engine, int32_t tid);
 struct thread *begin_life(struct engine *engine, int32_t tid);
 void end_life(struct engine *engine, struct thread *thread);
 void reselect(struct engine *engine, struct thread *thread);
+void rename_thread(struct engine *engine, struct thread *thread, const struct comm *comm);
 void set_pid(struct engine *engine, struct thread *thread, int32_t pid);
 /* Whether `left_tid` is the thread `running` under the id that an exec has given it. */
 bool follow_exec_swap(struct engine *engine, struct thread *running, int32_t left_tid);
@@ -81,14 +93,17 @@ static inline struct thread *thread_for(struct engine *engine, int32_t tid)
     return likely(thread) ? thread : begin_life(engine, tid);
 }
 
+/* These store only what changes: copying an id just after a store to it stalls the processor. */
 static inline void set_name(struct engine *engine, struct thread *thread, const struct comm *comm)
 {
-    bool matters = unlikely(engine->filters_names) &&
-                   (!thread->id.named || memcmp(&thread->id.comm, comm, sizeof *comm) != 0);
-    thread->id.comm = *comm;
-    thread->id.named = true;
-    if (matters)
-        reselect(engine, thread);
+    if (unlikely(!thread->id.named || memcmp(&thread->id.comm, comm, sizeof *comm) != 0))
+        rename_thread(engine, thread, comm);
+}
+
+static inline void set_prio(struct thread *thread, int16_t prio)
+{
+    if (unlikely(thread->id.prio != prio) && prio != PRIO_UNKNOWN)
+        thread->id.prio = prio;
 }
 
 /* cgroups.c */

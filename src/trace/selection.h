@@ -43,6 +43,12 @@ static inline bool selection_has_window(const struct selection *selection)
     return selection->start.time_ns != TIME_UNKNOWN || selection->end.time_ns != TIME_UNKNOWN;
 }
 
+static inline bool selection_filters_anything(const struct selection *selection)
+{
+    return selection_filters_threads(selection) || selection->by_cpu ||
+           selection_has_window(selection);
+}
+
 static inline bool selection_has_cpu(const struct selection *selection, int cpu)
 {
     return !selection->by_cpu || cpu_mask_has(&selection->cpus, (unsigned)cpu);

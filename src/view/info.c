@@ -32,8 +32,7 @@ struct info_view *info_view_new(struct engine *engine)
     const struct selection *selection = engine_selection(engine);
     struct info_view *view = xcalloc(1, sizeof *view);
     view->engine = engine;
-    view->filtered = selection_filters_threads(selection) || selection->by_cpu ||
-                     selection_has_window(selection);
+    view->filtered = selection_filters_anything(selection);
     engine_observe(engine, &(struct observer){.self = view,
                                               .event = view->filtered ? on_event : NULL,
                                               .thread_end = on_thread_end});

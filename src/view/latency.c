@@ -5,14 +5,14 @@
 struct tally {
     uint64_t count;
     int64_t runtime_ns, total_ns, max_ns, max_end_ns, open_ns;
-    bool ran, is_open;
+    bool is_open;
 };
 
 struct latency_view {
     struct engine *engine;
-    const struct selection *selection;
+
     size_t slot;
-    bool merge_by_name, has_window;
+    bool merge_by_name;
     struct idmap row_by_name; /* its place in `rows` */
     ARRAY(struct latency_row) rows;
 };
@@ -35,16 +35,22 @@ static void on_open_wait(void *self, const struct wait *wait)
     tally->open_ns = wait->delay_ns;
 }
 
-static void on_slice_end(void *self, const struct slice *slice)
+static void add_runtime(const struct latency_view *view, const struct slice *slice, int64_t ran_ns)
 {
-    struct latency_view *view = self;
-    if (!slice->thread->selected || !selection_has_cpu(view->selection, slice->cpu))
-        return;
     struct tally *tally = thread_slot(slice->thread, view->slot);
-    int64_t ran_ns = view->has_window ? engine_slice_in_window_ns(view->engine, slice)
-                                      : MAX(slice->duration_ns, 0);
     tally->runtime_ns = add_ns(tally->runtime_ns, ran_ns);
-    tally->ran |= ran_ns > 0;
+}
+
+static void on_any_slice_end(void *self, const struct slice *slice)
+{
+    add_runtime(self, slice, MAX(slice->duration_ns, 0));
+}
+
+static void on_filtered_slice_end(void *self, const struct slice *slice)
+{
+    const struct latency_view *view = self;
+    if (slice->thread->selected && selection_has_cpu(engine_selection(view->engine), slice->cpu))
+        add_runtime(view, slice, engine_slice_in_window_ns(view->engine, slice));
 }
 
 static void merge_row(struct latency_row *into, const struct latency_row *from)
@@ -85,7 +91,7 @@ static void on_thread_end(void *self, struct thread *thread)
 {
     struct latency_view *view = self;
     const struct tally *tally = thread_slot(thread, view->slot);
-    if (!tally->count && !tally->ran && !tally->is_open)
+    if (!tally->count && !tally->runtime_ns && !tally->is_open)
         return;
     add_row(view,
             &(struct latency_row){
@@ -106,15 +112,16 @@ struct latency_view *latency_view_new(struct engine *engine, bool merge_by_name)
 {
     struct latency_view *view = xcalloc(1, sizeof *view);
     view->engine = engine;
-    view->selection = engine_selection(engine);
+
     view->slot = engine_reserve_slot(engine, sizeof(struct tally));
     view->merge_by_name = merge_by_name;
-    view->has_window = selection_has_window(view->selection);
-    engine_observe(engine, &(struct observer){.self = view,
-                                              .wait = on_wait,
-                                              .open_wait = on_open_wait,
-                                              .slice_end = on_slice_end,
-                                              .thread_end = on_thread_end});
+    bool filtered = selection_filters_anything(engine_selection(engine));
+    engine_observe(
+        engine, &(struct observer){.self = view,
+                                   .wait = on_wait,
+                                   .open_wait = on_open_wait,
+                                   .slice_end = filtered ? on_filtered_slice_end : on_any_slice_end,
+                                   .thread_end = on_thread_end});
     return view;
 }
 
