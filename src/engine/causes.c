@@ -6,8 +6,7 @@
 #define FREE_STEPS 300000
 /* What a calm day saves up must not all be spent in the next storm. */
 #define MOST_SAVED_STEPS 2000000
-#define MOST_SAMPLES 64
-/* A stay with this few entries is cheaper to walk than to treat in any other way. */
+/* A stay with this few entries is cheaper to walk than to sample. */
 #define FEW_ENTRIES 4
 
 enum reading {
@@ -26,30 +25,15 @@ struct reader {
     bool slow, exact;
 };
 
-static inline struct segment segment_of(const struct entry *entry, int cpu, bool inferred,
-                                        int64_t start_ns, int64_t length_ns)
-{
-    bool is_task = entry->cause == CAUSE_TASK;
-    return (struct segment){
-        .start_ns = start_ns,
-        .length_ns = length_ns,
-        .cause = entry->cause,
-        .cpu = cpu,
-        .inferred = inferred && entry->cause != CAUSE_UNKNOWN,
-        .folded = entry->folded,
-        .prio = entry->prio,
-        .culprit = is_task ? entry->thread : NULL,
-        .handler = is_task ? NULL : entry->handler,
-    };
-}
-
 static inline void emit(const struct reader *reader, const struct segment *segment)
 {
     const struct history *history = reader->engine->history;
     if (segment->length_ns <= 0)
         return;
     if (reader->reading == READ_CHARGE)
-        history->payee(history->payee_self, segment, 1, reader->slow);
+        history->payee(history->payee_self, segment,
+                       (struct charge){segment->length_ns, reader->slow ? segment->length_ns : 0,
+                                       segment->inferred ? segment->length_ns : 0});
     else
         reader->visit(reader->self, segment);
 }
@@ -82,7 +66,7 @@ static void sample(struct reader *reader, const struct cpu_log *log, const struc
 {
     struct history *history = reader->engine->history;
     int64_t left_ns = stay->end_ns - stay->start_ns;
-    int64_t stride_ns = MAX(reader->waited_ns, reader->wait->delay_ns) / MOST_SAMPLES + 1;
+    int64_t stride_ns = MAX(reader->waited_ns, reader->wait->delay_ns) / CAUSES_MOST_SAMPLES + 1;
     for (int64_t start_ns = stay->start_ns; left_ns;) {
         int64_t length_ns = left_ns < 2 * stride_ns ? left_ns : stride_ns;
         /* A fixed place in the stride would lock on to threads that take turns. */
@@ -95,25 +79,6 @@ static void sample(struct reader *reader, const struct cpu_log *log, const struc
         left_ns -= length_ns;
     }
     reader->exact = false;
-}
-
-static void charge_range(const struct reader *reader, struct cpu_log *log, const struct stay *stay)
-{
-    struct entry *entries = log->entries.items;
-    size_t first = entry_at(log, stay->start_ns), last = entry_at(log, stay->end_ns);
-    if (last - first < FEW_ENTRIES) {
-        walk(reader, log, first, stay);
-        return;
-    }
-    emit_entry(reader, &entries[first], stay, stay->start_ns, entries[first + 1].start_ns);
-    emit_entry(reader, &entries[last], stay, entries[last].start_ns, stay->end_ns);
-    log->has_charges = true;
-    entries[first + 1].waits_step++;
-    entries[last].waits_step--;
-    entries[first + 1].slow_step += reader->slow;
-    entries[last].slow_step -= reader->slow;
-    entries[first + 1].inferred_step += stay->inferred;
-    entries[last].inferred_step -= stay->inferred;
 }
 
 static inline bool can_afford_walk(const struct engine *engine, const struct cpu_log *log,
@@ -140,7 +105,7 @@ static void read_queued(struct reader *reader, struct stay stay)
         stay.start_ns = known_ns;
     }
     if (reader->reading == READ_CHARGE) {
-        charge_range(reader, log, &stay);
+        charge_stay(log, &stay, reader->slow);
     } else if (reader->reading == READ_WALK) {
         walk(reader, log, entry_at(log, stay.start_ns), &stay);
     } else if (can_afford_walk(reader->engine, log, &stay)) {
@@ -216,32 +181,6 @@ void causes_pay_to(struct engine *engine, charge_payee *payee, void *self)
 void causes_charge(struct engine *engine, const struct wait *wait, bool slow)
 {
     read_wait(&(struct reader){engine, wait, READ_CHARGE, NULL, NULL, 0, slow, true});
-}
-
-void pay_charges(struct history *history, unsigned cpu)
-{
-    struct cpu_log *log = &history->logs.items[cpu];
-    int64_t waits = 0, slow_waits = 0, inferred = 0;
-    for (size_t at = 0; log->has_charges && at < log->entries.count; at++) {
-        struct entry *entry = &log->entries.items[at];
-        waits += entry->waits_step;
-        slow_waits += entry->slow_step;
-        inferred += entry->inferred_step;
-        entry->waits_step = entry->slow_step = entry->inferred_step = 0;
-        int64_t length_ns = entry_end_ns(log, at) - entry->start_ns;
-        if (waits && length_ns) {
-            struct segment segment =
-                segment_of(entry, (int)cpu, inferred > 0, entry->start_ns, length_ns);
-            history->payee(history->payee_self, &segment, waits, slow_waits);
-        }
-    }
-    log->has_charges = false;
-}
-
-void history_pay_charges(struct history *history)
-{
-    for (unsigned cpu = 0; cpu < history->logs.count; cpu++)
-        pay_charges(history, cpu);
 }
 
 static int64_t stolen_within_ns(const struct spans *steals, struct span span)

@@ -36,6 +36,8 @@ typedef void segment_visitor(void *self, const struct segment *segment);
 void causes_walk(struct engine *engine, const struct wait *wait, segment_visitor *visit,
                  void *self);
 
+#define CAUSES_MOST_SAMPLES 64
+
 /*
  * For a view that looks at every wait. It walks while that stays cheap beside reading the trace.
  * Behind long queues it visits evenly spread samples instead, whose lengths still sum to the
@@ -45,13 +47,16 @@ void causes_walk(struct engine *engine, const struct wait *wait, segment_visitor
 bool causes_estimate(struct engine *engine, const struct wait *wait, int64_t waited_ns,
                      segment_visitor *visit, void *self);
 
+/* The waiting that a stretch caused, summed over the charged waits that it was part of. */
+struct charge {
+    int64_t ns, slow_ns, inferred_ns;
+};
+
 /*
- * Exact totals over many victims, at a fixed cost for each wait. The payee hears, now or later
- * but before any thread_end of the finish, of each stretch and of how many charged waits it
- * delayed, and how many of those were charged as slow.
+ * Exact totals over many victims, at a fixed cost for each wait. The payee hears of each stretch
+ * now or later, but before any thread_end of the finish.
  */
-typedef void charge_payee(void *self, const struct segment *segment, int64_t waits,
-                          int64_t slow_waits);
+typedef void charge_payee(void *self, const struct segment *segment, struct charge charge);
 void causes_pay_to(struct engine *engine, charge_payee *payee, void *self);
 void causes_charge(struct engine *engine, const struct wait *wait, bool slow);
 

@@ -33,6 +33,8 @@ struct engine *engine_new(const struct trace_facts *facts, const struct engine_o
     engine->filters_names = options->selection->comms.count > 0;
     engine->totals.first_ns = engine->totals.last_ns = TIME_UNKNOWN;
     engine->history = options->causes ? history_new() : NULL;
+    if (options->causes)
+        engine_reserve_slot(engine, sizeof(struct queue_history));
     place_window(engine, 0);
     return engine;
 }

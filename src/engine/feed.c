@@ -58,7 +58,7 @@ static void prefetch_threads(const struct engine *engine, const struct event *ev
         const char *thread = idmap_get(&engine->threads, (uint64_t)tid);
         for (size_t at = 0; thread && at < offsetof(struct thread, serial); at += CACHE_LINE)
             __builtin_prefetch(thread + at);
-        for (size_t at = 0; thread && at < MIN(engine->slot_bytes, 2 * CACHE_LINE);
+        for (size_t at = 0; thread && at < MIN(engine->slot_bytes, 4 * CACHE_LINE);
              at += CACHE_LINE)
             __builtin_prefetch(thread + offsetof(struct thread, slots) + at);
     }

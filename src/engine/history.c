@@ -18,6 +18,7 @@ void history_free(struct history *history)
         release_entries(log->entries.items, log->entries.count);
         free(log->entries.items);
         free(log->steals.items);
+        free(log->debts.items);
     }
     free(history->logs.items);
     free(history->scratch.items);
@@ -25,11 +26,10 @@ void history_free(struct history *history)
     free(history);
 }
 
-void queue_history_free(struct queue_history *queues)
+void queue_history_clear(struct queue_history *queues)
 {
     if (queues)
         free(queues->moves.items);
-    free(queues);
 }
 
 void history_add_cpus(struct history *history, unsigned count)
@@ -159,8 +159,7 @@ void history_apply(struct engine *engine, const struct event *event)
 
 void history_wait_begins(struct history *history, struct thread *thread, int64_t time_ns)
 {
-    if (unlikely(!thread->queues))
-        thread->queues = xcalloc(1, sizeof *thread->queues);
+
     struct queue_history *queues = thread->queues;
     queues->any_idle_at_start_ns = history_any_idle_ns(history, time_ns);
     queues->moves.count = 0;

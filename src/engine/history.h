@@ -13,11 +13,16 @@ struct entry {
         struct thread *thread; /* CAUSE_TASK; held */
         const char *handler;
     };
-    /* Unpaid charges, as the change from the entry before: a wait costs two updates, not many. */
-    int32_t waits_step, slow_step, inferred_step;
     int16_t prio;
     uint8_t cause;
     bool folded;
+};
+
+/* What an entry owes and has not paid. A wait costs two updates, however many entries it spans. */
+struct debt {
+    int32_t waits_step, slow_step,
+        inferred_step; /* waits that span it whole, less those of the entry before */
+    int64_t part_ns, slow_part_ns, inferred_part_ns; /* from waits that span only part of it */
 };
 
 struct span {
@@ -34,8 +39,8 @@ struct spans {
 
 struct cpu_log {
     ARRAY(struct entry) entries;
-    bool has_charges;
-    struct entry holder; /* the thread or idle task below any handlers; not held */
+    ARRAY(struct debt) debts; /* by entry, as far as any is charged; zero beyond that */
+    struct entry holder;      /* the thread or idle task below any handlers; not held */
     struct entry handlers[MOST_NESTED_HANDLERS];
     unsigned handler_depth;
     int64_t long_idle_end_ns; /* of the last idle period that could be a sign of throttling */
@@ -76,9 +81,9 @@ struct queue_history {
     ARRAY(struct move) moves;
     bool ended, moved_unseen, cpu_inferred;
     /* Whether its long waits end in step with a period. */
-    struct span last_long_wait;
-    unsigned steps;
     bool in_step, starts_in_step;
+    unsigned steps;
+    struct span last_long_wait;
 };
 
 /* A part of a wait that was spent on one CPU's queue. */
@@ -91,7 +96,7 @@ struct stay {
 /* history.c */
 struct history *history_new(void);
 void history_free(struct history *history);
-void queue_history_free(struct queue_history *queues);
+void queue_history_clear(struct queue_history *queues);
 void history_add_cpus(struct history *history, unsigned count);
 void history_switch(struct engine *engine, unsigned cpu, struct thread *next, int64_t time_ns);
 /* The CPU's first switch shows who has held it since the trace began. */
@@ -116,10 +121,11 @@ static inline size_t entry_at(const struct cpu_log *log, int64_t time_ns)
     const struct entry *entries = log->entries.items;
     size_t first = 0, count = log->entries.count;
     /* Most waits are short. */
-    if (count > 4 && entries[count - 4].start_ns <= time_ns) {
-        first = count - 4;
-        count = 4;
-    }
+    for (size_t recent = 4; recent < count; recent *= 8)
+        if (entries[count - recent].start_ns <= time_ns) {
+            first = count - recent;
+            count = recent;
+        }
     for (; count > 1; count -= count / 2)
         first += entries[first + count / 2].start_ns <= time_ns ? count / 2 : 0;
     return first;
@@ -135,13 +141,32 @@ static inline int64_t overlap_ns(struct span a, struct span b)
     return wait_delay_ns(MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns));
 }
 
+static inline struct segment segment_of(const struct entry *entry, int cpu, bool inferred,
+                                        int64_t start_ns, int64_t length_ns)
+{
+    bool is_task = entry->cause == CAUSE_TASK;
+    return (struct segment){
+        .start_ns = start_ns,
+        .length_ns = length_ns,
+        .cause = entry->cause,
+        .cpu = cpu,
+        .inferred = inferred && entry->cause != CAUSE_UNKNOWN,
+        .folded = entry->folded,
+        .prio = entry->prio,
+        .culprit = is_task ? entry->thread : NULL,
+        .handler = is_task ? NULL : entry->handler,
+    };
+}
+
 /* upkeep.c */
 int64_t history_horizon_ns(struct engine *engine);
 void history_make_room(struct engine *engine, unsigned cpu);
 void release_entries(const struct entry *entries, size_t count);
 void spans_add(struct engine *engine, struct spans *spans, struct span span);
 
-/* causes.c */
+/* charges.c */
+/* For a stay that the log covers. */
+void charge_stay(struct cpu_log *log, const struct stay *stay, bool slow);
 void pay_charges(struct history *history, unsigned cpu);
 void history_pay_charges(struct history *history);
 

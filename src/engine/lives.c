@@ -22,6 +22,7 @@ struct thread *thread_new(struct engine *engine, int32_t tid)
         .holders = 1,
     };
     memset(thread->slots, 0, engine->slot_bytes);
+    thread->queues = engine->history ? thread_slot(thread, 0) : NULL;
     return thread;
 }
 
@@ -30,7 +31,7 @@ void thread_release(struct thread *thread)
     if (!thread || --thread->holders)
         return;
     cgroup_release(thread->cgroup);
-    queue_history_free(thread->queues);
+    queue_history_clear(thread->queues);
     free(thread->affinity);
     free(thread->process_name);
     free(thread);

@@ -84,25 +84,16 @@ static inline struct blame_row *row_of_thread(struct blame_view *view, const str
     return slot->row;
 }
 
-static inline int64_t add_times(int64_t sum_ns, int64_t length_ns, int64_t times)
-{
-    int64_t product_ns;
-    return __builtin_mul_overflow(length_ns, times, &product_ns)
-               ? TIME_MAX
-               : add_ns(sum_ns, MIN(product_ns, TIME_MAX));
-}
-
-static void on_charge(void *self, const struct segment *segment, int64_t waits, int64_t slow_waits)
+static void on_charge(void *self, const struct segment *segment, struct charge charge)
 {
     struct blame_view *view = self;
     struct blame_row *row = segment->culprit ? row_of_thread(view, segment->culprit)
                                              : row_for(view, segment_key(segment), segment->cause);
     if (unlikely(!row->ns) && !segment->culprit)
         *(segment->limiter ? &row->cgroup : &row->name) = pooled(view, segment_detail(segment));
-    row->ns = add_times(row->ns, segment->length_ns, waits);
-    row->slow_ns = add_times(row->slow_ns, segment->length_ns, slow_waits);
-    if (unlikely(segment->inferred))
-        row->inferred_ns = add_times(row->inferred_ns, segment->length_ns, waits);
+    row->ns = add_ns(row->ns, charge.ns);
+    row->slow_ns = add_ns(row->slow_ns, charge.slow_ns);
+    row->inferred_ns = add_ns(row->inferred_ns, charge.inferred_ns);
     if (unlikely(segment->length_ns > row->longest_charge_ns) && !segment->folded) {
         row->longest_charge_ns = segment->length_ns;
         if (!segment->culprit)

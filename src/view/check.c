@@ -6,7 +6,7 @@
 
 struct victim {
     struct histogram waits;
-    struct evidence *quick, *slow;
+    struct sampler quick, slow;
     uint64_t slow_count;
     int64_t runtime_ns, sleep_ns;
     int64_t open_ns, max_ended_ns;
@@ -42,9 +42,6 @@ static void on_wait(void *self, const struct wait *wait)
     struct check_view *view = self;
     struct victim *victim = thread_slot(wait->thread, view->slot);
     bool slow = wait_is_slow(wait, view->result.slow_ns);
-    struct evidence **evidence = slow ? &victim->slow : &victim->quick;
-    if (unlikely(!*evidence))
-        *evidence = xcalloc(1, sizeof **evidence);
     victim->slow_count += slow;
     if (wait->end_ns == TIME_UNKNOWN) {
         victim->open_ns = wait->delay_ns;
@@ -54,7 +51,7 @@ static void on_wait(void *self, const struct wait *wait)
         victim->sleep_ns =
             add_ns(victim->sleep_ns, wait_delay_ns(wait->thread->last_end_ns, wait->start_ns));
     histogram_add(&victim->waits, wait->delay_ns);
-    evidence_add(*evidence, view->engine, wait);
+    sampler_add(slow ? &victim->slow : &victim->quick, view->engine, wait);
 }
 
 static void on_slice_end(void *self, const struct slice *slice)
@@ -132,23 +129,25 @@ static void add_candidate(struct check_view *view, const struct thread *thread,
         .starved = long_open && victim->open_ns / 2 > victim->max_ended_ns,
         .background = victim->runtime_ns > victim->sleep_ns || is_kernel_housekeeping(thread),
     };
-    struct evidence *all = victim->slow ? victim->slow : victim->quick;
-    if (victim->slow)
-        candidate->finding.judgement = judge(victim->slow, thread, &view->strings);
-    if (victim->slow && victim->quick)
-        evidence_merge(all, victim->quick);
-    candidate->of_all_waits = judge(all, thread, &view->strings);
+    struct evidence *slow = victim->slow.evidence, *quick = victim->quick.evidence;
+    if (slow)
+        candidate->finding.judgement = judge(slow, thread, &view->strings);
+    if (slow && quick)
+        evidence_merge(slow, quick);
+    candidate->of_all_waits = judge(slow ? slow : quick, thread, &view->strings);
 }
 
 static void add_to_totals(struct check_view *view, const struct thread *thread,
-                          const struct victim *victim)
+                          struct victim *victim)
 {
     struct check_result *result = &view->result;
     result->waits += victim->waits.count;
     result->total_ns = add_ns(result->total_ns, victim->waits.total_ns);
-    result->recorder_ns =
-        add_ns(result->recorder_ns, victim->quick ? victim->quick->recorder_ns : 0);
-    result->recorder_ns = add_ns(result->recorder_ns, victim->slow ? victim->slow->recorder_ns : 0);
+    const struct evidence *evidence[] = {sampler_settle(&victim->quick),
+                                         sampler_settle(&victim->slow)};
+    for (size_t i = 0; i < COUNT_OF(evidence); i++)
+        result->recorder_ns =
+            add_ns(result->recorder_ns, evidence[i] ? evidence[i]->recorder_ns : 0);
     result->untroubled_threads++;
     if (victim->waits.max_ns > result->max_ns) {
         result->max_ns = victim->waits.max_ns;
@@ -161,13 +160,6 @@ static void add_to_totals(struct check_view *view, const struct thread *thread,
     limits_test_waits(&view->limits, &victim->waits, &thread->id);
 }
 
-static void free_evidence(struct evidence *evidence)
-{
-    if (evidence)
-        evidence_free(evidence);
-    free(evidence);
-}
-
 static void on_thread_end(void *self, struct thread *thread)
 {
     struct check_view *view = self;
@@ -176,19 +168,16 @@ static void on_thread_end(void *self, struct thread *thread)
     bool is_recorder = recorder_pid != ID_UNKNOWN && thread->id.pid == recorder_pid &&
                        !selection_filters_threads(engine_selection(view->engine));
     note_spending(view, thread, victim->runtime_ns);
-    if (victim->quick)
-        evidence_settle(victim->quick);
-    if (victim->slow)
-        evidence_settle(victim->slow);
+
     if (victim->waits.count && !is_recorder) {
         add_to_totals(view, thread, victim);
-        if (victim->slow || victim->waits.total_ns > covered_ns(view) / AFFECTED_SHARE_DIVISOR)
+        if (victim->slow_count ||
+            victim->waits.total_ns > covered_ns(view) / AFFECTED_SHARE_DIVISOR)
             add_candidate(view, thread, victim);
     }
     histogram_free(&victim->waits);
-    free_evidence(victim->quick);
-    free_evidence(victim->slow);
-    victim->quick = victim->slow = NULL;
+    sampler_free(&victim->quick);
+    sampler_free(&victim->slow);
 }
 
 struct check_view *check_view_new(struct engine *engine, int64_t slow_ns,

@@ -160,44 +160,49 @@ static void add_surroundings(const struct reading *reading, struct surroundings 
     evidence->excluded_ns = add_ns(evidence->excluded_ns, excluded ? elsewhere_ns : 0);
 }
 
+/* It stands for `skipped_ns` of other waits too. `waited_ns` is TIME_UNKNOWN to walk it all. */
 static void read_wait(struct evidence *evidence, struct engine *engine, const struct wait *wait,
-                      bool in_full)
+                      int64_t skipped_ns, int64_t waited_ns)
 {
-    int64_t stands_for_ns = add_ns(wait->delay_ns, evidence->skipped_ns);
+    if (!wait->delay_ns)
+        return;
+    int64_t stands_for_ns = add_ns(wait->delay_ns, skipped_ns);
     struct reading reading = {
         .evidence = evidence,
         .victim = wait->thread,
         .recorder_pid = engine_facts(engine)->recorder_pid,
         .weight = (double)stands_for_ns / (double)wait->delay_ns,
     };
-    evidence->sampled |= evidence->skipped_ns > 0;
-    evidence->skipped_ns = 0;
-    if (in_full)
+    evidence->total_ns = add_ns(evidence->total_ns, stands_for_ns);
+    evidence->sampled |= skipped_ns > 0;
+    if (waited_ns == TIME_UNKNOWN)
         causes_walk(engine, wait, add_segment, &reading);
     else
-        evidence->sampled |=
-            !causes_estimate(engine, wait, evidence->total_ns, add_segment, &reading);
+        evidence->sampled |= !causes_estimate(engine, wait, waited_ns, add_segment, &reading);
     if (wait->delay_ns >= SURROUNDINGS_MATTER_NS || wait->thread->affinity)
         add_surroundings(&reading, causes_surroundings(engine, wait));
 }
 
 void evidence_add_in_full(struct evidence *evidence, struct engine *engine, const struct wait *wait)
 {
-    evidence->total_ns = add_ns(evidence->total_ns, wait->delay_ns);
-    if (wait->delay_ns)
-        read_wait(evidence, engine, wait, true);
+    read_wait(evidence, engine, wait, 0, TIME_UNKNOWN);
 }
 
-void evidence_sample(struct evidence *evidence, struct engine *engine, const struct wait *wait)
+void sampler_read(struct sampler *sampler, struct engine *engine, const struct wait *wait)
 {
     const struct engine_totals *totals = engine_totals(engine);
-    read_wait(evidence, engine, wait, false);
-    if (totals->picked_waits < WAITS_READ_IN_FULL)
-        return;
+    if (!sampler->evidence)
+        sampler->evidence = xcalloc(1, sizeof *sampler->evidence);
     /* Cutting a growing total in so many parts takes about four times as many readings. */
     uint64_t parts = (WAITS_READ_IN_FULL + totals->picked_waits / WAITS_PER_READING) /
                      (4 * MAX(totals->picked_threads, 1));
-    evidence->stride_ns = evidence->total_ns / (int64_t)MIN(MAX(parts, LEAST_PARTS), MOST_PARTS);
+    parts = MIN(MAX(parts, LEAST_PARTS), MOST_PARTS);
+    int64_t waited_ns = add_ns(sampler->evidence->total_ns, wait->delay_ns);
+    read_wait(sampler->evidence, engine, wait, sampler->skipped_ns,
+              scaled_ns(waited_ns, MAX((double)CAUSES_MOST_SAMPLES / (double)parts, 1)));
+    sampler->skipped_ns = 0;
+    if (totals->picked_waits >= WAITS_READ_IN_FULL)
+        sampler->stride_ns = sampler->evidence->total_ns / (int64_t)parts;
 }
 
 static void scale_suspects(struct suspects *suspects, double weight)
@@ -206,12 +211,14 @@ static void scale_suspects(struct suspects *suspects, double weight)
         suspects->items[i].ns = scaled_ns(suspects->items[i].ns, weight);
 }
 
-void evidence_settle(struct evidence *evidence)
+struct evidence *sampler_settle(struct sampler *sampler)
 {
-    if (!evidence->sampled && !evidence->skipped_ns)
-        return;
-    double weight =
-        (double)evidence->total_ns / (double)MAX(evidence->total_ns - evidence->skipped_ns, 1);
+    struct evidence *evidence = sampler->evidence;
+    if (!evidence || (!evidence->sampled && !sampler->skipped_ns))
+        return evidence;
+    int64_t read_ns = evidence->total_ns;
+    evidence->total_ns = add_ns(read_ns, sampler->skipped_ns);
+    double weight = (double)evidence->total_ns / (double)MAX(read_ns, 1);
     int64_t *parts_ns[] = {&evidence->realtime_ns, &evidence->own_ns,
                            &evidence->recorder_ns, &evidence->inferred_throttled_ns,
                            &evidence->stolen_ns,   &evidence->elsewhere_ns,
@@ -229,7 +236,16 @@ void evidence_settle(struct evidence *evidence)
     }
     *largest_ns = MIN(MAX(*largest_ns + evidence->total_ns - sum_ns, 0), TIME_MAX);
     evidence->sampled = true;
-    evidence->skipped_ns = 0;
+    sampler->skipped_ns = 0;
+    return evidence;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (sampler->evidence)
+        evidence_free(sampler->evidence);
+    free(sampler->evidence);
+    *sampler = (struct sampler){0};
 }
 
 void evidence_merge(struct evidence *into, const struct evidence *from)

@@ -24,7 +24,6 @@ struct suspects {
 /* Start it zeroed. */
 struct evidence {
     int64_t total_ns;
-    int64_t skipped_ns, stride_ns; /* not read since the last sample; and how much may be */
     int64_t cause_ns[CAUSE_COUNT];
     int64_t realtime_ns, own_ns; /* two parts of the time behind tasks, which do not overlap */
     int64_t recorder_ns;         /* behind schedwhy itself */
@@ -42,25 +41,33 @@ struct evidence {
 
 void evidence_add_in_full(struct evidence *evidence, struct engine *engine,
                           const struct wait *wait);
-void evidence_sample(struct evidence *evidence, struct engine *engine, const struct wait *wait);
+
+/* Evidence that is kept out of the cache's way while waits are being skipped. Start it zeroed. */
+struct sampler {
+    int64_t skipped_ns, stride_ns; /* not read since the last sample; and how much may be */
+    struct evidence *evidence;     /* NULL before the first wait */
+};
+
+void sampler_read(struct sampler *sampler, struct engine *engine, const struct wait *wait);
 
 /*
  * For a view that takes every wait. In a long trace it reads one wait at each stride of waiting
  * time, so a long one is never skipped, and lets that stand for those in between.
  */
-static inline void evidence_add(struct evidence *evidence, struct engine *engine,
-                                const struct wait *wait)
+static inline void sampler_add(struct sampler *sampler, struct engine *engine,
+                               const struct wait *wait)
 {
-    evidence->total_ns = add_ns(evidence->total_ns, wait->delay_ns);
-    if (evidence->skipped_ns + wait->delay_ns <= evidence->stride_ns)
-        evidence->skipped_ns += wait->delay_ns;
+    if (sampler->skipped_ns + wait->delay_ns < sampler->stride_ns)
+        sampler->skipped_ns += wait->delay_ns;
     else
-        evidence_sample(evidence, engine, wait);
+        sampler_read(sampler, engine, wait);
 }
 
-/* Accounts for the waits skipped last. Call it before reading or merging what was added that way.
- */
-void evidence_settle(struct evidence *evidence);
+/* The evidence of all waits so far, the skipped ones too; NULL if there were none. */
+struct evidence *sampler_settle(struct sampler *sampler);
+/* Leaves it empty and usable. */
+void sampler_free(struct sampler *sampler);
+
 void evidence_merge(struct evidence *into, const struct evidence *from);
 /* Leaves it empty and usable. */
 void evidence_free(struct evidence *evidence);

@@ -18,7 +18,7 @@ struct profile_slot {
     struct group *group;
     struct comm comm;
     const struct cgroup *cgroup;
-    struct evidence *evidence;
+    struct sampler causes;
 };
 
 struct profile_view {
@@ -77,8 +77,7 @@ static void leave_group(struct profile_view *view, const struct thread *thread,
     if (!slot->group)
         return;
     struct profile_group *group = &slot->group->public;
-    evidence_settle(slot->evidence);
-    const struct evidence *evidence = slot->evidence;
+    const struct evidence *evidence = sampler_settle(&slot->causes);
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         group->cause_ns[cause] = add_ns(group->cause_ns[cause], evidence->cause_ns[cause]);
     for (unsigned i = 0; i < evidence->threads.count; i++) {
@@ -88,8 +87,7 @@ static void leave_group(struct profile_view *view, const struct thread *thread,
     group->sampled |= evidence->sampled;
     group->inferred |= evidence->inferred_throttled_ns > 0;
     note_settings(view, group, thread);
-    evidence_free(slot->evidence);
-    free(slot->evidence);
+    sampler_free(&slot->causes);
     *slot = (struct profile_slot){0};
 }
 
@@ -113,8 +111,7 @@ static void join_group(struct profile_view *view, const struct thread *thread,
         *ARRAY_PUSH(view->groups) = &group->public;
     }
     group->public.threads++;
-    *slot = (struct profile_slot){group, thread->id.comm, thread->cgroup,
-                                  xcalloc(1, sizeof(struct evidence))};
+    *slot = (struct profile_slot){group, thread->id.comm, thread->cgroup, {0}};
 }
 
 static void close_second(struct group *group)
@@ -150,7 +147,7 @@ static void on_wait(void *self, const struct wait *wait)
         group->sleep_ns =
             add_ns(group->sleep_ns, wait_delay_ns(thread->last_end_ns, wait->start_ns));
     histogram_add(&group->public.waits, wait->delay_ns);
-    evidence_add(slot->evidence, view->engine, wait);
+    sampler_add(&slot->causes, view->engine, wait);
 }
 
 static void on_slice_end(void *self, const struct slice *slice)

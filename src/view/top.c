@@ -13,7 +13,7 @@
 /* What a thread has gathered since it was last added to its rows. */
 struct gathered {
     struct histogram waits;
-    struct evidence evidence;
+    struct sampler causes;
     int64_t in_interval_ns;
 };
 
@@ -103,7 +103,7 @@ static void on_wait(void *self, const struct wait *wait)
     struct top_view *view = self;
     struct gathered *gathered = gather(view, wait);
     histogram_add(&gathered->waits, wait->delay_ns);
-    evidence_add(&gathered->evidence, view->engine, wait);
+    sampler_add(&gathered->causes, view->engine, wait);
 }
 
 static void count_slice(struct top_view *view, const struct slice *slice, int64_t end_ns)
@@ -185,7 +185,7 @@ static void empty_gathered(struct top_view *view, struct thread *thread)
 {
     struct top_slot *slot = slot_of(view, thread);
     histogram_free(&slot->gathered->waits);
-    evidence_free(&slot->gathered->evidence);
+    sampler_free(&slot->gathered->causes);
     free(slot->gathered);
     slot->gathered = NULL;
     drop_unshown_explanation(slot);
@@ -197,13 +197,14 @@ static void add_to_rows(struct top_view *view, struct thread *thread, double int
     struct gathered *gathered = slot_of(view, thread)->gathered;
     struct wait open;
     int64_t open_ns = engine_open_wait(view->engine, thread, &open) ? open.delay_ns : 0;
-    evidence_settle(&gathered->evidence);
+    const struct evidence *evidence = sampler_settle(&gathered->causes);
     for (enum top_unit unit = 0; unit < TOP_UNIT_COUNT; unit++) {
         struct top_row *row = row_for(view, unit, thread);
         if (!row->sufferer || MAX(gathered->waits.max_ns, open_ns) > top_row_max_ns(row))
             set_sufferer(view, row, thread);
         histogram_merge(&row->waits, &gathered->waits);
-        evidence_merge(&row->evidence, &gathered->evidence);
+        if (evidence)
+            evidence_merge(&row->evidence, evidence);
         history_add(&row->waiting, view->interval, (double)gathered->in_interval_ns / interval_ns);
         row->open_ns = MAX(row->open_ns, open_ns);
         row->open_total_ns = add_ns(row->open_total_ns, open_ns);

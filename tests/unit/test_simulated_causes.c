@@ -44,15 +44,14 @@ static void add_truth(struct ledger *ledger, const struct sim_wait *truth)
 }
 
 static void subtract(const struct run *run, struct ledger *ledger, const struct segment *segment,
-                     int64_t waits)
+                     int64_t ns)
 {
     /* Until a CPU's first switch, the stream does not show that it is idle. */
     int64_t first_ns = run->first_switch_ns[segment->cpu];
     bool excused = segment->cause == CAUSE_UNKNOWN && (!first_ns || segment->start_ns < first_ns);
-    ledger->cause_ns[excused ? CAUSE_IDLE : segment->cause] -= waits * segment->length_ns;
+    ledger->cause_ns[excused ? CAUSE_IDLE : segment->cause] -= ns;
     if (segment->cause == CAUSE_TASK)
-        ledger->culprit_ns[run->life_of_serial[segment->culprit->serial]] -=
-            waits * segment->length_ns;
+        ledger->culprit_ns[run->life_of_serial[segment->culprit->serial]] -= ns;
 }
 
 static void on_event(void *self, const struct event *event)
@@ -69,7 +68,7 @@ static void on_segment(void *self, const struct segment *segment)
     EXPECT(run, segment->length_ns > 0, ID_UNKNOWN, segment->start_ns);
     run->walked_to_ns += segment->length_ns;
     run->folded_segments += segment->folded;
-    subtract(run, &run->walked, segment, 1);
+    subtract(run, &run->walked, segment, segment->length_ns);
 }
 
 static void on_sample(void *self, const struct segment *segment)
@@ -77,11 +76,11 @@ static void on_sample(void *self, const struct segment *segment)
     ((struct run *)self)->estimated_ns += segment->length_ns;
 }
 
-static void on_charge(void *self, const struct segment *segment, int64_t waits, int64_t slow_waits)
+static void on_charge(void *self, const struct segment *segment, struct charge charge)
 {
     struct run *run = self;
-    assert_in_range(slow_waits, 0, waits);
-    subtract(run, &run->charged, segment, waits);
+    assert_in_range(charge.slow_ns, 0, charge.ns);
+    subtract(run, &run->charged, segment, charge.ns);
 }
 
 static const struct sim_wait *truth_of(struct run *run, const struct wait *wait)
