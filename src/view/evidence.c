@@ -1,5 +1,7 @@
 #include "view/evidence.h"
 
+#include "view/neighbour.h"
+
 /* The circumstances of shorter waits cost more to look up than they could weigh. */
 #define SURROUNDINGS_MATTER_NS (20 * NS_PER_US)
 /* Every one of the first waits is read. After them, about one in so many. */
@@ -95,9 +97,7 @@ static inline void add_task(struct reading *reading, const struct segment *segme
     } else if (threads_are_kin(culprit, reading->victim)) {
         evidence->own_ns = add_ns(evidence->own_ns, length_ns);
     } else {
-        news.key = is_foreign_cgroup(culprit, reading->victim) ? culprit->cgroup->settings.id << 2
-                   : culprit->id.pid != ID_UNKNOWN             ? (uint64_t)culprit->id.pid << 2 | 1
-                                                               : culprit->serial << 2 | 2;
+        news.key = neighbour_key(culprit, reading->victim);
         suspect(&evidence->neighbours, &news);
     }
 }
