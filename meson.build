@@ -14,9 +14,39 @@ strict_warnings = ['-Wshadow', '-Wconversion', '-Wstrict-prototypes', '-Wmissing
   '-Wformat=2', '-Wvla', '-Wundef', '-Wwrite-strings']
 list_files = find_program('scripts/list-files')
 
+
 subdir('src')
 executable('schedwhy', 'src/cli/main.c', c_args: strict_warnings, dependencies: core_dependency,
   install: true)
-if get_option('tests')
-  subdir('tests')
+if meson.can_run_host_binaries()
+  subdir('manual')
+else
+  message('The man pages and completions are left out: they need an exe_wrapper to cross-build.')
 endif
+subdir('tests')
+
+data_folder = get_option('datadir') / 'schedwhy'
+doc_folder = get_option('datadir') / 'doc/schedwhy'
+install_subdir('contrib', install_dir: data_folder)
+install_subdir('examples', install_dir: data_folder)
+install_subdir('docs', install_dir: doc_folder)
+install_data(import('fs').exists('README.md') ? 'README.md' : [], 'LICENSE',
+  install_dir: doc_folder)
+# The docs link to these as they lie in the source.
+foreach name : ['contrib', 'examples']
+  install_symlink(name, pointing_to: '../../schedwhy' / name, install_dir: doc_folder)
+endforeach
+
+# Not in PATH, where bcc may have programs of these names.
+foreach name : ['runqlat', 'runqslower']
+  install_symlink(name, pointing_to: '../..' / get_option('bindir') / 'schedwhy',
+    install_dir: 'libexec/schedwhy')
+endforeach
+
+if has['serve']
+  custom_target(input: 'contrib/systemd/schedwhy.service', output: '@PLAINNAME@', capture: true,
+    command: ['sed', 's|/usr/bin/|@0@/|'.format(get_option('prefix') / get_option('bindir')),
+      '@INPUT@'],
+    install: true, install_dir: 'lib/systemd/system')
+endif
+summary(has, bool_yn: true, section: 'Parts')

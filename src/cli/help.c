@@ -1,10 +1,32 @@
 #include "cli/help.h"
 
-#include "cli/options.h"
 #include "render/wrap.h"
 
 #define HELP_WIDTH 80
 #define OPTION_HELP_COLUMN 28
+
+const struct offered_option help_option = {
+    .name = "help",
+    .letter = 'h',
+    .spec = &(const struct option_spec){.kind = OPTION_FLAG},
+    .help = "show this help",
+};
+
+const struct example overview_examples[] = {
+    {"sudo schedwhy", "Watch for five seconds and give a verdict."},
+    {"schedwhy perf.data", "The same from a trace."},
+    {"sudo schedwhy slower -P 5000", "Each wait over 5 ms, as it ends."},
+    {0},
+};
+
+static void put_examples(struct out *out, const struct example *example)
+{
+    out_text(out, "\nexamples:\n");
+    for (; example->line; example++) {
+        out_printf(out, "  %s\n      ", example->line);
+        out_wrapped(out, example->meaning, 6, HELP_WIDTH);
+    }
+}
 
 void help_overview(struct out *out)
 {
@@ -15,11 +37,8 @@ void help_overview(struct out *out)
              "commands:\n");
     for (const struct command *const *command = commands; *command; command++)
         out_printf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
-    out_text(out, "\nexamples:\n"
-                  "  sudo schedwhy                  watch for five seconds and give a verdict\n"
-                  "  schedwhy perf.data             the same from a trace\n"
-                  "  sudo schedwhy slower -P 5000   each wait over 5 ms, as it ends\n\n"
-                  "`schedwhy COMMAND --help` has the options and more examples.\n");
+    put_examples(out, overview_examples);
+    out_text(out, "\n`schedwhy COMMAND --help` has the options and more examples.\n");
 }
 
 static void put_option(struct out *out, const struct offered_option *option)
@@ -52,9 +71,6 @@ void help_command(struct out *out, const struct command *command, const char *in
     size_t count = offered_options(command, options);
     for (size_t i = 0; i < count; i++)
         put_option(out, &options[i]);
-    out_printf(out, "%-*sshow this help\n\nexamples:\n", OPTION_HELP_COLUMN, "  -h, --help");
-    for (const struct example *example = command->examples; example->line; example++) {
-        out_printf(out, "  %s\n      ", example->line);
-        out_wrapped(out, example->meaning, 6, HELP_WIDTH);
-    }
+    put_option(out, &help_option);
+    put_examples(out, command->examples);
 }

@@ -31,10 +31,9 @@ struct count_losses {
 
 struct count_probe;
 
-struct count_probe *count_open(const struct count_options *options, struct error *error)
-    __attribute__((weak));
+struct count_probe *count_open(const struct count_options *options, struct error *error);
 /* Also ends the command, if it still runs. */
-void count_close(struct count_probe *probe) __attribute__((weak));
+void count_close(struct count_probe *probe);
 
 enum count_progress {
     COUNT_FAILED,
@@ -47,10 +46,8 @@ enum count_progress {
  * histograms for which the kernel needs the room.
  */
 enum count_progress count_poll(struct count_probe *probe, int64_t until_ns,
-                               const struct count_sink *sink, struct error *error)
-    __attribute__((weak));
+                               const struct count_sink *sink, struct error *error);
 /* Passes on the histograms of the waits since the last call. No wait is missed or counted twice. */
-bool count_collect(struct count_probe *probe, const struct count_sink *sink, struct error *error)
-    __attribute__((weak));
+bool count_collect(struct count_probe *probe, const struct count_sink *sink, struct error *error);
 /* Since it was opened. */
-struct count_losses count_losses(struct count_probe *probe) __attribute__((weak));
+struct count_losses count_losses(struct count_probe *probe);

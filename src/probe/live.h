@@ -18,10 +18,9 @@ struct live_options {
 };
 
 /* Whether this build and process could load the probe. If not, `error` names the cure. */
-bool live_available(struct error *error) __attribute__((weak));
+bool live_available(struct error *error);
 
 /* Its first events describe every thread and its cgroups, and who is running or queued. */
-struct source *live_open(const struct live_options *options, struct error *error)
-    __attribute__((weak));
+struct source *live_open(const struct live_options *options, struct error *error);
 /* Once the source has ended: the command's status as a shell gives it, or 0 if there was none. */
-int live_command_status(const struct source *source) __attribute__((weak));
+int live_command_status(const struct source *source);

@@ -18,5 +18,4 @@ foreach program : run_command(list_files, meson.current_source_dir(), '-name', '
 endforeach
 
 sources += files(run_command(list_files, meson.current_source_dir(), '-name', '*.c',
-  '-not', '-name', '*.bpf.c', check: true).stdout().split())
-libraries += libbpf
+  '-not', '-name', '*.bpf.c', '-not', '-name', 'absent.c', '-not', '-name', 'privileges.c', check: true).stdout().split())

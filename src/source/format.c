@@ -14,7 +14,7 @@ struct source *source_open(struct input *input, const struct read_options *optio
     const uint8_t *head;
     size_t size = input_peek(input, FORMAT_HEAD_SIZE, &head);
     for (size_t i = 0; size && i < COUNT_OF(formats); i++)
-        if (formats[i] && formats[i]->recognises(head, MIN(size, FORMAT_HEAD_SIZE)))
+        if (formats[i]->recognises(head, MIN(size, FORMAT_HEAD_SIZE)))
             return formats[i]->open(input, options, error);
 
     if (input_damage(input))

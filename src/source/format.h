@@ -21,11 +21,11 @@ struct format {
                            struct error *error);
 };
 
-extern const struct format perf_format __attribute__((weak));
-extern const struct format tracedat_format __attribute__((weak));
-extern const struct format swy_format __attribute__((weak));
-extern const struct format perfetto_format __attribute__((weak));
-extern const struct format text_format __attribute__((weak));
+extern const struct format perf_format;
+extern const struct format tracedat_format;
+extern const struct format swy_format;
+extern const struct format perfetto_format;
+extern const struct format text_format;
 
 /* Picks the reader by content. A directory is taken for perf's `--threads` form. */
 struct source *source_open(struct input *input, const struct read_options *options,

@@ -9,6 +9,8 @@
 #define SECTION_LIMIT (512U << 20)
 #define SMALL_SECTION_LIMIT 65536
 
+const char *const elf_obstacle = NULL;
+
 static void read_segments(struct elf_file *file, Elf *elf, unsigned count)
 {
     GElf_Phdr header;

@@ -18,6 +18,9 @@ struct elf_file {
     char *debug_link;                   /* name of its separate debug file, or NULL */
 };
 
+/* Why this build reads no ELF file, or NULL if it does. */
+extern const char *const elf_obstacle;
+
 /* False if it is no program or shared library. Closes `fd`, which may be -1. */
 bool elf_file_read(struct elf_file *file, int fd);
 

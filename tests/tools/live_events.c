@@ -171,8 +171,8 @@ int main(int count, char **words)
     }
     options.span.command = words + optind;
 
-    struct error error = {"this build has no live probe", false};
-    struct source *source = live_open ? live_open(&options, &error) : NULL;
+    struct error error = {0};
+    struct source *source = live_open(&options, &error);
     if (!source) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
