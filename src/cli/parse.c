@@ -116,6 +116,15 @@ static bool check_source(struct request *request, struct error *error)
     return true;
 }
 
+/* musl's getopt_long() would take a lone "-" for the end of the options. */
+static int next_word(int argc, char **argv, const char *letters, const struct option *known)
+{
+    if (optind >= argc || strcmp(argv[optind], "-") != 0)
+        return getopt_long(argc, argv, letters, known, NULL);
+    optarg = argv[optind++];
+    return OPERAND;
+}
+
 enum parse_result parse_arguments(int argc, char **argv, struct request *request, void *settings,
                                   struct error *error)
 {
@@ -133,7 +142,7 @@ enum parse_result parse_arguments(int argc, char **argv, struct request *request
     }
 
     bool ok = split_command(&argc, argv, request, error);
-    for (int found; ok && (found = getopt_long(argc, argv, letters, known, NULL)) != -1;) {
+    for (int found; ok && (found = next_word(argc, argv, letters, known)) != -1;) {
         if (found == HELP || found == VERSION)
             return found == HELP ? PARSE_HELP : PARSE_VERSION;
         if (found == OPERAND)

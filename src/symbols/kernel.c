@@ -50,6 +50,8 @@ bool kernel_offer_kallsyms(struct kernel_symbols *kernel, const char *text, size
 
 bool kernel_offer_vmlinux(struct kernel_symbols *kernel, const char *path, struct error *error)
 {
+    if (elf_obstacle)
+        return fail(error, "%s: give --kallsyms instead of --vmlinux", elf_obstacle);
     int fd = open_regular_file(path, NULL);
     if (fd < 0)
         return fail(error, "cannot open %s as a regular file", path);

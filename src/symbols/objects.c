@@ -128,6 +128,10 @@ static void load(const struct objects *objects, struct object *object, int32_t p
     /* "[vdso]" and "//anon" are no files. */
     if (object->path[0] != '/' || object->path[1] == '/')
         return;
+    if (elf_obstacle) {
+        facts_note(objects->kernel->facts, "user frames are not named: %s", elf_obstacle);
+        return;
+    }
     char *root = objects->symfs          ? xstrdup(objects->symfs)
                  : objects->kernel->live ? xformat("/proc/%d/root", pid)
                                          : xstrdup("");

@@ -64,16 +64,20 @@ static int compare_stably(const struct sorter *sorter, const char *a, const char
     return order ? order : COMPARE(a, b);
 }
 
-static int compare_pointed(const void *a, const void *b, void *sorter)
+/* OpenBSD has no qsort_r(). */
+static _Thread_local const struct sorter *being_sorted;
+
+static int compare_pointed(const void *a, const void *b)
 {
-    return compare_stably(sorter, *(const char *const *)a, *(const char *const *)b);
+    return compare_stably(being_sorted, *(const char *const *)a, *(const char *const *)b);
 }
 
 static void sort_in_memory(struct sorter *sorter)
 {
     for (size_t i = 0; i < sorter->count; i++)
         sorter->order[i] = sorter->records + i * sorter->record_size;
-    qsort_r(sorter->order, sorter->count, sizeof *sorter->order, compare_pointed, sorter);
+    being_sorted = sorter;
+    qsort(sorter->order, sorter->count, sizeof *sorter->order, compare_pointed);
 }
 
 static void write_run(struct sorter *sorter)

@@ -157,7 +157,7 @@ const struct command timehist_command = {
     .examples =
         (const struct example[]){
             {"schedwhy timehist -wn --state -i perf.data", "every switch and wakeup"},
-            {"schedwhy timehist -s --duration 5s", "who ran for how long"},
+            {"sudo schedwhy timehist -s --duration 5s", "who ran for how long"},
             {"schedwhy timehist --idle-hist --summary -i perf.data", "what left the CPUs idle"},
             {0},
         },
