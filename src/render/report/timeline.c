@@ -60,8 +60,8 @@ static void put_load(struct out *out, const struct report *report)
 /* What `explain` prints; NULL unless it is one of the very longest. */
 static char *account_of(const struct report *report, const struct marked_wait *wait)
 {
-    for (size_t i = 0; i < report->explanation_count; i++) {
-        const struct explanation *explanation = report->explanations[i];
+    for (size_t i = 0; i < report->explanations->list.count; i++) {
+        const struct explanation *explanation = report->explanations->list.items[i].item;
         if (explanation->serial != wait->serial || explanation->wait.start_ns != wait->start_ns)
             continue;
         struct out *out = out_to_memory();
@@ -77,7 +77,7 @@ static void put_shares(struct rows *rows, const struct marked_wait *wait)
 {
     static const char *const columns[] = {"name", "cause", "ns", NULL};
     struct rows *list = row_list_begin(rows, columns);
-    for (size_t i = 0; i < MIN(wait->share_count, MOST_MARKED_SHARES); i++) {
+    for (size_t i = 0; i < wait->share_count; i++) {
         row_made_text(list, share_label(&wait->shares[i]));
         row_text(list, cause_name(wait->shares[i].cause));
         row_int(list, wait->shares[i].ns);
@@ -89,7 +89,7 @@ static void put_shares(struct rows *rows, const struct marked_wait *wait)
 static bool is_queue_inferred(const struct marked_wait *wait)
 {
     bool inferred = false;
-    for (size_t i = 0; i < MIN(wait->share_count, MOST_MARKED_SHARES); i++)
+    for (size_t i = 0; i < wait->share_count; i++)
         inferred |= wait->shares[i].inferred && wait->shares[i].cause != CAUSE_THROTTLED;
     return inferred;
 }
@@ -154,10 +154,12 @@ static void put_close_up(struct rows *rows, const struct close_up *close_up, int
                          struct idmap *numbers)
 {
     static const char *const columns[] = {"name", NULL};
+    int64_t time_ns = close_up->slices[0].start_ns;
     row_int(rows, close_up->cpu);
+    row_int(rows, time_ns - origin_ns);
+    row_int(rows, close_up->slices[close_up->count - 1].end_ns - origin_ns);
     struct rows *new_names = row_list_begin(rows, columns);
     struct out *slices = out_to_memory();
-    int64_t time_ns = origin_ns;
     for (unsigned i = 0; i < close_up->count; i++) {
         const struct kept_slice *slice = &close_up->slices[i];
         add_number(slices, slice->start_ns - time_ns);
@@ -173,7 +175,7 @@ static void put_close_up(struct rows *rows, const struct close_up *close_up, int
 /* Returns whether every slice of the trace is now in the page. */
 static bool put_close_ups(struct out *out, const struct report *report)
 {
-    static const char *const columns[] = {"cpu", "new_names", "slices", NULL};
+    static const char *const columns[] = {"cpu", "start_ns", "end_ns", "new_names", "slices", NULL};
     struct rows *rows = block_begin(out, "close-ups", columns);
     struct idmap numbers = {0};
     const struct close_up *close_up;

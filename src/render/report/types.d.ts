@@ -82,6 +82,14 @@ interface Wait {
     account: string|null;
 }
 
+interface PackedCloseUp {
+    cpu: number;
+    start_ns: number;
+    end_ns: number;
+    new_names: {name: string}[];
+    slices: string;
+}
+
 interface Blocks {
     "summary": Summary;
     "victims": Victim;
@@ -90,7 +98,7 @@ interface Blocks {
     "heat": {counts: string};
     "load": {cpu: number, busy_percent: string};
     "waits": Wait;
-    "close-ups": {cpu: number, new_names: {name: string}[], slices: string};
+    "close-ups": PackedCloseUp;
     "end": {every_slice: boolean};
 }
 
@@ -105,7 +113,7 @@ interface Slice {
 interface CloseUp {
     start_ns: number;
     end_ns: number;
-    slices: Slice[];
+    slices: () => Slice[];
 }
 
 interface Lane {

@@ -4,14 +4,17 @@
 
 #define MOST_VICTIMS 200
 #define MOST_MARKED 4000
-#define MOST_EXPLAINED 30
 #define MOST_ENDED_THREADS 8192
 /* A sleeper's worst wait is what a verdict points to, though CPU-bound threads wait for longer. */
 #define SLEEPER_WEIGHT 16
+/* Half the share that makes a victim, since the trace is not over yet. */
+#define BUSY_WAITER_DIVISOR 20
 
 struct waiter {
     struct histogram waits;
-    struct marked_wait worst;
+    struct marked_wait *worst; /* may be NULL */
+    uint64_t serial;
+    bool had_slow_wait;
 };
 
 struct report_view {
@@ -20,9 +23,9 @@ struct report_view {
     int64_t slow_ns;
     struct check_view *check;
     struct blame_view *blame;
-    struct explain_view *explain;
     struct wait_marker marker;
-    struct best marked, waiters;
+    struct best slow, quick; /* marked waits */
+    struct best waiters;
     struct marked_wait *spare;
     struct cpu_mask switched_cpus;
     struct report report;
@@ -36,15 +39,18 @@ static struct waiter **waiter_of(const struct report_view *view, const struct th
 static void waiter_free(void *item)
 {
     struct waiter *waiter = item;
-    if (waiter)
-        histogram_free(&waiter->waits);
+    if (!waiter)
+        return;
+    histogram_free(&waiter->waits);
+    free(waiter->worst);
     free(waiter);
 }
 
-/* Any slow wait goes before any other: a real-time thread's may be short. */
-static int64_t rank_of(int64_t delay_ns, bool slow)
+/* With no slow wait, a thread can be a victim only by waiting for much of the time. */
+static bool may_be_victim(const struct waiter *waiter, bool slow, struct window covered)
 {
-    return delay_ns + (slow ? TIME_MAX : 0);
+    return slow ||
+           waiter->waits.total_ns > (covered.end_ns - covered.start_ns) / BUSY_WAITER_DIVISOR;
 }
 
 static void keep_wait(struct report_view *view, const struct wait *wait, bool slow,
@@ -52,9 +58,11 @@ static void keep_wait(struct report_view *view, const struct wait *wait, bool sl
 {
     struct marked_wait *marked = view->spare ? view->spare : xmalloc(sizeof *marked);
     mark_wait(&view->marker, view->engine, wait, slow, marked);
+    if (record_holder && !record_holder->worst)
+        record_holder->worst = xmalloc(sizeof *marked);
     if (record_holder)
-        record_holder->worst = *marked;
-    view->spare = best_offer(&view->marked, rank_of(wait->delay_ns, slow), marked);
+        *record_holder->worst = *marked;
+    view->spare = best_offer(slow ? &view->slow : &view->quick, wait->delay_ns, marked);
     int64_t weight = record_holder && slow && wait->kind == WAIT_WAKEUP ? SLEEPER_WEIGHT : 1;
     close_ups_claim(view->report.close_ups, wait,
                     MIN(wait->delay_ns, TIME_MAX / SLEEPER_WEIGHT) * weight);
@@ -77,12 +85,14 @@ static void on_wait(void *self, const struct wait *wait)
         *waiter = xcalloc(1, sizeof **waiter);
     bool slow = wait_is_slow(wait, view->slow_ns);
     bool is_record = wait->delay_ns > (*waiter)->waits.max_ns;
-    if (unlikely(is_record || best_admits(&view->marked, rank_of(wait->delay_ns, slow))))
+    struct window covered = engine_covered(view->engine);
+    histogram_add(&(*waiter)->waits, wait->delay_ns);
+    is_record = is_record && may_be_victim(*waiter, slow, covered);
+    if (unlikely(is_record || best_admits(slow ? &view->slow : &view->quick, wait->delay_ns)))
         keep_wait(view, wait, slow, is_record ? *waiter : NULL);
     report->slow_waits += slow;
-    histogram_add(&(*waiter)->waits, wait->delay_ns);
+    (*waiter)->had_slow_wait |= slow;
     histogram_add(&report->by_kind[wait->kind], wait->delay_ns);
-    struct window covered = engine_covered(view->engine);
     int64_t end_ns = MIN(wait->start_ns + wait->delay_ns, covered.end_ns);
     overview_add_wait(&report->overview, wait_delay_ns(covered.start_ns, end_ns), wait->delay_ns);
 }
@@ -115,9 +125,11 @@ static void on_thread_end(void *self, struct thread *thread)
 {
     struct report_view *view = self;
     struct waiter **waiter = waiter_of(view, thread);
-    if (*waiter)
-        waiter_free(best_offer(&view->waiters,
-                               rank_of((*waiter)->waits.total_ns, (*waiter)->worst.slow), *waiter));
+    if (!*waiter)
+        return;
+    (*waiter)->serial = thread->serial;
+    int64_t score = (*waiter)->waits.total_ns + ((*waiter)->had_slow_wait ? TIME_MAX : 0);
+    waiter_free(best_offer(&view->waiters, score, *waiter));
     *waiter = NULL;
 }
 
@@ -129,9 +141,9 @@ struct report_view *report_view_new(struct engine *engine, int64_t slow_ns)
     view->slow_ns = slow_ns;
     view->check = check_view_new(engine, slow_ns, NULL);
     view->blame = blame_view_new(engine, BLAME_THREADS, slow_ns);
-    view->explain = explain_view_new(
-        engine, &(struct explain_options){MOST_EXPLAINED, TIME_UNKNOWN, ID_UNKNOWN, false});
-    view->marked.most = MOST_MARKED;
+    view->marker = NEW_WAIT_MARKER;
+    view->slow.most = MOST_MARKED;
+    view->quick.most = MOST_EXPLAINED;
     view->waiters.most = MOST_ENDED_THREADS;
     view->report.close_ups = close_ups_new();
     engine_observe(engine, &(struct observer){.self = view,
@@ -149,9 +161,9 @@ void report_view_free(struct report_view *view)
     struct report *report = &view->report;
     check_view_free(view->check);
     blame_view_free(view->blame);
-    explain_view_free(view->explain);
     wait_marker_free(&view->marker);
-    best_free(&view->marked, free);
+    best_free(&view->slow, free);
+    best_free(&view->quick, free);
     best_free(&view->waiters, waiter_free);
     free(view->spare);
     free(report->victims.items);
@@ -168,13 +180,13 @@ static void list_victim(struct report_view *view, const struct finding *finding)
 {
     struct report_victim *victim = ARRAY_PUSH(view->report.victims);
     *victim = (struct report_victim){.finding = finding};
-    for (size_t i = 0; i < view->waiters.list.count && !victim->worst; i++) {
+    for (size_t i = 0; i < view->waiters.list.count && !victim->waits; i++) {
         const struct waiter *waiter = view->waiters.list.items[i].item;
-        if (waiter->worst.serial == finding->serial) {
-            victim->waits = &waiter->waits;
-            *ARRAY_PUSH(view->report.marked) = victim->worst = &waiter->worst;
-        }
+        if (waiter->serial == finding->serial)
+            *victim = (struct report_victim){finding, &waiter->waits, waiter->worst};
     }
+    if (victim->worst)
+        *ARRAY_PUSH(view->report.marked) = victim->worst;
 }
 
 /* Past the limit, a verdict that has not come up yet still gets its first victim. */
@@ -190,18 +202,17 @@ static void list_victims(struct report_view *view)
     }
 }
 
-static void list_marked(struct report_view *view)
+static void list_marked(struct report *report, struct best *waits, size_t most)
 {
-    struct report *report = &view->report;
-    size_t of_victims = report->marked.count;
-    best_sort(&view->marked);
-    for (size_t i = 0; i < view->marked.list.count; i++) {
-        const struct marked_wait *wait = view->marked.list.items[i].item;
+    best_sort(waits);
+    for (size_t i = 0; i < waits->list.count && report->marked.count < most; i++) {
+        const struct marked_wait *wait = waits->list.items[i].item;
         bool listed = false;
-        for (size_t j = 0; j < of_victims; j++)
-            listed |= report->marked.items[j]->serial == wait->serial &&
-                      report->marked.items[j]->start_ns == wait->start_ns;
-        if (!listed && (wait->slow || i < MOST_EXPLAINED))
+        for (size_t j = 0; j < report->victims.count; j++) {
+            const struct marked_wait *worst = report->victims.items[j].worst;
+            listed |= worst && worst->serial == wait->serial && worst->start_ns == wait->start_ns;
+        }
+        if (!listed)
             *ARRAY_PUSH(report->marked) = wait;
     }
 }
@@ -212,9 +223,10 @@ const struct report *report_view_result(struct report_view *view)
     report->covered = engine_covered(view->engine);
     report->check = check_view_result(view->check);
     report->blame = blame_view_result(view->blame);
-    report->explanation_count = explain_view_result(view->explain, &report->explanations);
+    report->explanations = &view->marker.explanations;
     list_victims(view);
-    list_marked(view);
+    list_marked(report, &view->slow, SIZE_MAX);
+    list_marked(report, &view->quick, MOST_EXPLAINED);
     for (size_t kind = 0; kind < COUNT_OF(report->by_kind); kind++)
         histogram_merge(&report->all_waits, &report->by_kind[kind]);
     report->column_count =

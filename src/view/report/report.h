@@ -5,14 +5,13 @@
 #include "trace/histogram.h"
 #include "view/blame.h"
 #include "view/check.h"
-#include "view/explain.h"
 #include "view/report/close_ups.h"
 #include "view/report/marked_wait.h"
 #include "view/report/overview.h"
 
 struct report_victim {
     const struct finding *finding;
-    /* Both are NULL if thousands of other threads waited more. */
+    /* Either may be NULL: if thousands of others waited more, or none of its waits stood out. */
     const struct histogram *waits;
     const struct marked_wait *worst;
 };
@@ -25,8 +24,7 @@ struct report {
     ARRAY(struct report_victim) victims; /* the first of the check's findings */
     /* The victims' worst; then the other slow ones, or a few that are not, longest first. */
     ARRAY(const struct marked_wait *) marked;
-    struct explanation *const *explanations; /* of the very longest */
-    size_t explanation_count;
+    const struct best *explanations; /* of the very longest */
     uint64_t slow_waits;
     struct histogram all_waits, by_kind[WAIT_NEW + 1];
     struct overview overview;

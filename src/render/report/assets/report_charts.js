@@ -55,8 +55,10 @@ function makeChart(container, options, describe)
         ...options,
     };
     const chart = new uPlot(settings, [ [ 0, 1 ], [ 0, 1 ] ], container);
-    new ResizeObserver(() => chart.setSize({width : container.clientWidth, height : chart.height}))
-        .observe(container);
+    new ResizeObserver(() => {
+        if (container.clientWidth !== chart.width)
+            chart.setSize({width : container.clientWidth, height : chart.height});
+    }).observe(container);
     chart.over.addEventListener("mousemove",
                                 event => showTip(event, describe(...placeOf(chart, event))));
     chart.over.addEventListener("mouseleave", event => showTip(event, ""));

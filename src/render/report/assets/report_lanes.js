@@ -75,7 +75,7 @@ class LanePainter
         const {ctx} = this;
         ctx.fillStyle = themed("card");
         ctx.fillRect(this.x(start_ns), this.top, this.x(end_ns) - this.x(start_ns), this.height);
-        for (const slice of slices) {
+        for (const slice of slices()) {
             if (!this.isInView(slice.start_ns, slice.end_ns))
                 continue;
             const left = this.x(slice.start_ns), width = this.x(slice.end_ns) - left;

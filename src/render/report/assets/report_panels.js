@@ -137,7 +137,7 @@ function showVictims(summary, victims, timeline)
     /** @param {Victim} victim */
     const longest = victim => {
         const wait = timeline.waits.find(({serial}) => serial === victim.serial);
-        if (!wait)
+        if (wait?.delay_ns !== victim.max_ns)
             return duration(victim.max_ns);
         const link = button("link", () => {
             timeline.reveal(wait);

@@ -2,7 +2,7 @@
 "use strict";
 
 const MOST_WAIT_ROWS = 3;
-const CPUS_IN_GROUP = 16;
+const CPUS_IN_GROUP = 8;
 const NARROWEST_VIEW_NS = 1000;
 /** The y axis counts in these, which are pixels unless the lanes have to be squeezed. */
 const RUNNING_HEIGHT = 22;
@@ -16,21 +16,33 @@ function endOf(wait)
     return wait.start_ns + wait.delay_ns;
 }
 
-/** @param {Map<number, Lane>} lanes */
+/** @param {PackedCloseUp} packed @param {(string|null)[]} names */
+function unpackSlices(packed, names)
+{
+    const numbers = numbersIn(packed.slices), slices = [];
+    for (let at = 0, end_ns = packed.start_ns; at < numbers.length; at += 3) {
+        const start_ns = end_ns + numbers[at];
+        end_ns = start_ns + numbers[at + 1];
+        slices.push({start_ns, end_ns, name : names[numbers[at + 2]]});
+    }
+    return slices;
+}
+
+/**
+ * Most are never looked at, so each is unpacked when it first is.
+ * @param {Map<number, Lane>} lanes
+ */
 function readCloseUps(lanes)
 {
     /** @type {(string|null)[]} */
     const names = [ null ];
-    for (const {cpu, new_names, slices : text} of readBlock("close-ups")) {
-        names.push(...new_names.map(({name}) => name));
-        const numbers = numbersIn(text), slices = [];
-        let end_ns = 0;
-        for (let at = 0; at < numbers.length; at += 3) {
-            const start_ns = end_ns + numbers[at];
-            end_ns = start_ns + numbers[at + 1];
-            slices.push({start_ns, end_ns, name : names[numbers[at + 2]]});
-        }
-        lanes.get(cpu)?.closeUps.push({start_ns : slices[0].start_ns, end_ns, slices});
+    for (const packed of readBlock("close-ups")) {
+        names.push(...packed.new_names.map(({name}) => name));
+        /** @type {Slice[]|undefined} */
+        let unpacked;
+        const slices = () => unpacked = unpacked ?? unpackSlices(packed, names);
+        const {cpu, start_ns, end_ns} = packed;
+        lanes.get(cpu)?.closeUps.push({start_ns, end_ns, slices});
     }
 }
 
@@ -134,7 +146,7 @@ class Timeline
 
     offerGroups()
     {
-        this.menu.hidden = this.lanes.length <= CPUS_IN_GROUP;
+        this.menu.hidden = this.depth <= TALLEST;
         this.menu.append(new Option("All CPUs"));
         for (let at = 0; at < this.lanes.length; at += CPUS_IN_GROUP) {
             const last = this.lanes[Math.min(at + CPUS_IN_GROUP, this.lanes.length) - 1];
@@ -285,7 +297,7 @@ class Timeline
             return wait ? `${wait.name} waited ${duration(wait.delay_ns)}` : "";
         const covers = (/** @type {CloseUp|Slice} */ span) =>
             span.start_ns <= ns && ns < span.end_ns;
-        const slice = lane.closeUps.find(covers)?.slices.find(covers);
+        const slice = lane.closeUps.find(covers)?.slices().find(covers);
         if (slice)
             return `${slice.name ?? "idle"}\n` +
                    `${duration(slice.end_ns - slice.start_ns)} on CPU ${lane.cpu}`;
