@@ -10,7 +10,6 @@
 
 /* The events of one cue, decoded a few at a time. */
 struct run {
-    const struct event *next, *end;
     struct cue cue;
     struct loaded bytes;
     size_t held_bytes;
@@ -18,14 +17,21 @@ struct run {
     struct compact compact;
     bool spilled;
     uint64_t spill_offset, spill_end;
-    struct event events[RUN_EVENTS];
+    struct event events[RUN_EVENTS + 1]; /* up to one whose time is TIME_UNKNOWN */
+};
+
+/* What the merge needs of a run, one load away: its speed is that of this chain of loads. */
+struct seat {
+    int64_t following_ns; /* of the event after the next */
+    const struct event *next;
+    struct run *run; /* NULL where free */
 };
 
 struct player {
     struct score *score;
     struct cue cue; /* the next one; at INT64_MAX after the last */
     struct tournament tournament;
-    ARRAY(struct run *) seats; /* NULL where free */
+    ARRAY(struct seat) seats;
     ARRAY(size_t) free_seats;
     size_t held_bytes;
     /* Names that events of the current batch point to. */
@@ -43,6 +49,7 @@ struct player *player_new(struct score *score)
 {
     struct player *player = xcalloc(1, sizeof *player);
     player->score = score;
+    player->tournament.start_ns = MAX(score->first_ns, 0);
     tournament_grow(&player->tournament);
     pile_rewind(score->cues);
     take_cue(player);
@@ -69,8 +76,8 @@ void player_free(struct player *player)
     if (!player)
         return;
     for (size_t seat = 0; seat < player->seats.count; seat++)
-        if (player->seats.items[seat])
-            run_free(player, player->seats.items[seat]);
+        if (player->seats.items[seat].run)
+            run_free(player, player->seats.items[seat].run);
     free(player->seats.items);
     free(player->free_seats.items);
     tournament_free(&player->tournament);
@@ -81,7 +88,8 @@ static size_t refill(struct score *score, struct run *run)
 {
     size_t count;
     if (unlikely(run->spilled)) {
-        size_t size = (size_t)MIN(run->spill_end - run->spill_offset, sizeof run->events);
+        size_t size =
+            (size_t)MIN(run->spill_end - run->spill_offset, RUN_EVENTS * sizeof *run->events);
         stash_read(&score->stash, run->spill_offset, run->events, size);
         run->spill_offset += size;
         count = size / sizeof *run->events;
@@ -92,8 +100,6 @@ static size_t refill(struct score *score, struct run *run)
         count =
             ftrace_decode(&score->decoding, &run->fields, run->cue.cpu, run->events, RUN_EVENTS);
     }
-    run->next = run->events;
-    run->end = run->events + count;
     return count;
 }
 
@@ -109,25 +115,36 @@ static void spill(struct player *player, struct run *run)
     release_bytes(player, run);
 }
 
+/* Returns the time of its next event, or TOURNAMENT_OUT if its run has ended. */
+static int64_t refill_seat(struct player *player, size_t number)
+{
+    struct seat *seat = &player->seats.items[number];
+    struct run *run = seat->run;
+    size_t count = refill(player->score, run);
+    if (!count) {
+        run_free(player, run);
+        seat->run = NULL;
+        *ARRAY_PUSH(player->free_seats) = number;
+        return TOURNAMENT_OUT;
+    }
+    run->events[count].time_ns = TIME_UNKNOWN;
+    seat->next = run->events;
+    seat->following_ns = run->events[1].time_ns;
+    return run->events[0].time_ns;
+}
+
 static void seat_run(struct player *player, struct run *run)
 {
     if (!player->free_seats.count) {
         if (player->seats.count == player->tournament.seats)
             tournament_grow(&player->tournament);
         *ARRAY_PUSH(player->free_seats) = player->seats.count;
-        *ARRAY_PUSH(player->seats) = NULL;
+        *ARRAY_PUSH(player->seats) = (struct seat){0};
     }
     size_t seat = player->free_seats.items[--player->free_seats.count];
-    player->seats.items[seat] = run;
-    uint64_t rank = run->cue.rank << TOURNAMENT_SEAT_BITS | seat;
-    tournament_play(player->tournament, (uint64_t)run->next->time_ns, rank);
-}
-
-static void end_run(struct player *player, size_t seat)
-{
-    run_free(player, player->seats.items[seat]);
-    player->seats.items[seat] = NULL;
-    *ARRAY_PUSH(player->free_seats) = seat;
+    player->seats.items[seat].run = run;
+    player->tournament.entrants[seat].rank = run->cue.rank;
+    tournament_play(player->tournament, seat, refill_seat(player, seat));
 }
 
 static void start_run(struct player *player)
@@ -142,10 +159,6 @@ static void start_run(struct player *player)
     player->held_bytes += run->held_bytes;
     if (player->held_bytes + player->seats.count * sizeof *run > MOST_HELD_BYTES)
         spill(player, run);
-    if (!refill(player->score, run)) {
-        run_free(player, run);
-        return;
-    }
     seat_run(player, run);
 }
 
@@ -189,20 +202,18 @@ static struct event event_of_cue(struct player *player)
 static struct event *merge_runs(struct player *player, struct event *out, const struct event *end)
 {
     const struct tournament tournament = player->tournament;
-    struct run *const *seats = player->seats.items;
+    struct seat *seats = player->seats.items;
     int64_t cue_ns = player->cue.time_ns;
-    while (out < end && (int64_t)tournament.times_ns[1] < cue_ns) {
-        uint64_t rank = tournament.ranks[1], next_ns = TOURNAMENT_OUT;
-        struct run *run = seats[tournament_seat(rank)];
-        const struct event *event = run->next++;
-        *out++ = *event;
-        if (likely(event + 1 < run->end))
-            next_ns = (uint64_t)event[1].time_ns;
-        else if (refill(player->score, run))
-            next_ns = (uint64_t)run->next->time_ns;
+    size_t winner = tournament_seat(tournament.nodes[1]);
+    while (out < end && tournament.entrants[winner].time_ns < cue_ns) {
+        struct seat *seat = &seats[winner];
+        int64_t next_ns = seat->following_ns;
+        *out++ = *seat->next++;
+        if (likely(next_ns != TIME_UNKNOWN))
+            seat->following_ns = seat->next[1].time_ns;
         else
-            end_run(player, tournament_seat(rank));
-        tournament_play(tournament, next_ns, rank);
+            next_ns = refill_seat(player, winner);
+        winner = tournament_play(tournament, winner, next_ns);
     }
     return out;
 }

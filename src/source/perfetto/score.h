@@ -35,7 +35,7 @@ struct cue {
     union {
         struct {
             struct extent bytes;
-            uint64_t rank; /* of 48 bits: among events with equal times, the lowest comes first */
+            uint64_t rank; /* among events with equal times, the lowest comes first */
         };
         struct {
             int64_t until_ns;
