@@ -22,7 +22,7 @@ struct flame_slot {
     uint64_t cgroup_id;
     const struct victim *victim; /* of its last wait */
     uint32_t stack;              /* where it last left the CPU */
-    int64_t left_ns, waited_ns;
+    int64_t waited_ns;
 };
 
 struct tally {
@@ -148,9 +148,8 @@ static void on_wait(void *self, const struct wait *wait)
     struct flames *flames = self;
     struct flame_slot *slot = thread_slot(wait->thread, flames->slot);
     int32_t label = label_of_thread(flames, wait->thread);
-    uint32_t stack = slot->left_ns == wait->thread->last_end_ns ? slot->stack : NO_STACK;
-    if (!slot->victim || slot->victim->label != label || slot->victim->stack != stack)
-        slot->victim = victim_for(flames, label, stack);
+    if (!slot->victim || slot->victim->label != label || slot->victim->stack != slot->stack)
+        slot->victim = victim_for(flames, label, slot->stack);
     flames->victim = slot->victim;
     slot->waited_ns = add_ns(slot->waited_ns, wait->delay_ns);
     flames->result.sampled_waits +=
@@ -161,7 +160,6 @@ static void on_slice_end(void *self, const struct slice *slice)
 {
     struct flame_slot *slot = thread_slot(slice->thread, ((struct flames *)self)->slot);
     slot->stack = slice->end_stack;
-    slot->left_ns = slice->end_ns;
 }
 
 struct flames *flames_new(struct engine *engine, enum flame_unit unit)

@@ -157,7 +157,7 @@ static inline void add_switch(struct ftrace_writer *writer, struct cpu_writer *c
     const struct thread *next = given->flags & EVENT_OTHER_NAMED
                                     ? NULL
                                     : engine_running(writer->engine, given->cpu)->thread;
-    if (next) {
+    if (next && next->id.tid == given->switched.next_tid) {
         named = *given;
         named.flags |= next->id.named ? EVENT_OTHER_NAMED : 0;
         named.switched.next_comm = next->id.comm;

@@ -15,10 +15,10 @@
 #define BATCH_ROWS 32
 #define MOST_COLUMNS 16
 
-/* The file is private until it is whole, so it needs no journal. */
+/* It is private until it is whole, so it needs no journal. A small cache makes sorting quicker. */
 static const char schema[] =
-    "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-    "PRAGMA cache_size = -8000; PRAGMA user_version = 1; BEGIN;"
+    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+    "PRAGMA cache_size = -1000; PRAGMA user_version = 1; BEGIN;"
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value);"
     "CREATE TABLE notes (note TEXT);"
     "CREATE TABLE threads (id INTEGER PRIMARY KEY, tid INTEGER, pid INTEGER, comm TEXT,"
@@ -29,8 +29,9 @@ static const char schema[] =
     "CREATE TABLE waits (id INTEGER PRIMARY KEY, thread_id INTEGER REFERENCES threads,"
     " cpu INTEGER, kind TEXT, start_ns INTEGER, end_ns INTEGER, delay_ns INTEGER,"
     " waker_id INTEGER REFERENCES threads, waker_tid INTEGER, waker_context TEXT, exact INTEGER);"
-    "CREATE TABLE causes (wait_id INTEGER REFERENCES waits, cause TEXT,"
-    " culprit_id INTEGER REFERENCES threads, detail TEXT, ns INTEGER, inferred INTEGER);";
+    "CREATE TABLE causes (wait_id INTEGER REFERENCES waits, rank INTEGER, cause TEXT,"
+    " culprit_id INTEGER REFERENCES threads, detail TEXT, ns INTEGER, inferred INTEGER,"
+    " PRIMARY KEY (wait_id, rank)) WITHOUT ROWID;";
 
 /* Made last, which is quicker than keeping them up to date. */
 static const char indexes[] = "CREATE INDEX threads_by_tid ON threads (tid);"
@@ -38,8 +39,6 @@ static const char indexes[] = "CREATE INDEX threads_by_tid ON threads (tid);"
                               "CREATE INDEX slices_by_start ON slices (start_ns);"
                               "CREATE INDEX waits_by_thread ON waits (thread_id);"
                               "CREATE INDEX waits_by_delay ON waits (delay_ns);"
-                              "CREATE INDEX causes_by_wait ON causes (wait_id);"
-                              "CREATE INDEX causes_by_culprit ON causes (culprit_id);"
                               "COMMIT;";
 
 struct value {
@@ -209,11 +208,12 @@ static void on_slice(void *self, const struct slice *slice, int64_t wait_id)
     add_row(sqlite, &sqlite->slices, row, COUNT_OF(row));
 }
 
-static void add_cause(struct sqlite_exporter *sqlite, int64_t wait_id,
+static void add_cause(struct sqlite_exporter *sqlite, int64_t wait_id, size_t rank,
                       const struct cause_share *share)
 {
     const struct value row[] = {
         number(wait_id),
+        number((int64_t)rank),
         word(cause_name(share->cause)),
         known(share->culprit_serial ? (int64_t)share->culprit_serial : -1),
         name(share->detail),
@@ -243,7 +243,7 @@ static void on_wait(void *self, const struct wait_row *given)
     };
     add_row(sqlite, &sqlite->waits, row, COUNT_OF(row));
     for (size_t i = 0; i < given->causes->shares.list.count; i++)
-        add_cause(sqlite, given->id, &given->causes->shares.list.items[i]);
+        add_cause(sqlite, given->id, i + 1, &given->causes->shares.list.items[i]);
 }
 
 static void escape_in_place(char *text, size_t size)
