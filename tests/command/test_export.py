@@ -246,6 +246,14 @@ class Folded(Case):
         self.assertGreater(totals[True], 0)
         self.assertIn("[others]", done.stderr)
 
+    def test_a_large_culprit_is_named_after_too_many_small_ones(self):
+        last, late = ("t0", 100, 100, 120), ("late", 7, 7, 120)
+        text = turns([f"t{i}" for i in range(540)], rounds=2) + (
+            switch(10810, 0, last, "R", late) + switch(900_000, 0, late, "S", last)).encode()
+        lines = self.lines("-", stdin=text)
+        self.assertIn("t0;task;late 889190000", lines)
+        self.assertTrue(any(";[others] " in line for line in lines))
+
 
 class Failures(Case):
     def test_usage(self):

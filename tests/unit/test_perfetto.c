@@ -273,6 +273,41 @@ TEST(steps_of_every_length_add_up)
     assert_int_equal(nth(EVENT_CLOCK, 1)->time_ns, end_ns);
 }
 
+TEST(equal_times_go_by_the_order_of_the_file_however_long_the_trace)
+{
+    const int64_t week_ns = INT64_C(7) * 24 * 3600 * 1000000000;
+    LOAD(BUNDLE(1, switched(20, 1, 0, 2), switched(week_ns, 2, 0, 3)),
+         BUNDLE(0, switched(10, 4, 0, 5), switched(20, 5, 0, 6), switched(week_ns - 1, 6, 0, 7),
+                switched(week_ns, 7, 0, 8)));
+    const int tids[] = {4, 1, 5, 6, 2, 7};
+    for (size_t i = 0; i < COUNT_OF(tids); i++)
+        assert_int_equal(nth(EVENT_SWITCH, i)->tid, tids[i]);
+}
+
+static struct pb ftrace_config(struct pb settings)
+{
+    return PACKET(
+        MESSAGE(33, MESSAGE(2, MESSAGE(1, text(1, "linux.ftrace"), nest(100, settings)))));
+}
+
+TEST(the_config_says_what_was_recorded)
+{
+    struct pb two_cpus = PACKET(MESSAGE(45, number(8, 2)));
+    LOAD(ftrace_config(JOIN(text(1, "sched/sched_switch"), text(37, "3"))), two_cpus,
+         BUNDLE(0, tick(1)));
+    const struct trace_facts *facts = &trace->source->facts;
+    assert_false(facts->observes_migrations || facts->some_cpus_missing ||
+                 facts->some_tasks_missing);
+
+    LOAD(ftrace_config(
+             JOIN(text(1, "sched/sched_migrate_task"), number(35, 7), text(37, "A,00000102"))),
+         two_cpus, BUNDLE(1, tick(1)));
+    facts = &trace->source->facts;
+    assert_true(facts->observes_migrations && facts->some_cpus_missing &&
+                facts->some_tasks_missing);
+    assert_int_equal(facts->recorded_cpus.words[0], 0xa00000102);
+}
+
 TEST(states_follow_the_kernel_version)
 {
     static const struct {
@@ -571,6 +606,9 @@ int main(void)
         cmocka_unit_test_teardown(compact_events_mix_with_the_others, clean_up),
         cmocka_unit_test_teardown(steps_of_every_length_add_up, clean_up),
         cmocka_unit_test_teardown(states_follow_the_kernel_version, clean_up),
+        cmocka_unit_test_teardown(equal_times_go_by_the_order_of_the_file_however_long_the_trace,
+                                  clean_up),
+        cmocka_unit_test_teardown(the_config_says_what_was_recorded, clean_up),
         cmocka_unit_test_teardown(any_order_is_sorted_without_false_gaps, clean_up),
         cmocka_unit_test_teardown(more_bundles_than_are_sorted_in_memory, clean_up),
         cmocka_unit_test_teardown(more_overlapping_bytes_than_are_held_in_memory, clean_up),
