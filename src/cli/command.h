@@ -87,7 +87,7 @@ struct command {
 };
 
 /* Ends with NULL. */
-extern const struct command *commands[];
+extern const struct command *const commands[];
 
 /* One line on stderr, escaped for a terminal, after flushing what has been printed. */
 void note(const struct request *request, const char *format, ...) PRINTF_LIKE(2);

@@ -2,22 +2,22 @@
 
 #include "cli/command.h"
 
-extern const struct command check_command __attribute__((weak));
-extern const struct command explain_command __attribute__((weak));
-extern const struct command blame_command __attribute__((weak));
-extern const struct command diff_command __attribute__((weak));
-extern const struct command hist_command __attribute__((weak));
-extern const struct command slower_command __attribute__((weak));
-extern const struct command latency_command __attribute__((weak));
-extern const struct command timehist_command __attribute__((weak));
-extern const struct command slices_command __attribute__((weak));
-extern const struct command waits_command __attribute__((weak));
-extern const struct command info_command __attribute__((weak));
-extern const struct command record_command __attribute__((weak));
-extern const struct command top_command __attribute__((weak));
-extern const struct command report_command __attribute__((weak));
-extern const struct command export_command __attribute__((weak));
-extern const struct command serve_command __attribute__((weak));
+extern const struct command check_command;
+extern const struct command explain_command;
+extern const struct command blame_command;
+extern const struct command diff_command;
+extern const struct command hist_command;
+extern const struct command slower_command;
+extern const struct command latency_command;
+extern const struct command timehist_command;
+extern const struct command slices_command;
+extern const struct command waits_command;
+extern const struct command info_command;
+extern const struct command record_command;
+extern const struct command top_command;
+extern const struct command report_command;
+extern const struct command export_command;
+extern const struct command serve_command;
 
 /* What the binary is when it is run through a link of that name. */
 extern const struct command runqlat_command;
