@@ -8,7 +8,11 @@
 #include "render/verdict.h"
 
 #define MOST_ROWS 8
+#define MOST_ROWS_WITH_BACKGROUND 4
 #define MOST_CPUS_LISTED 8
+#define FIGURES_WIDTH 40
+#define NARROWEST_CAUSE 24
+#define HANDFUL 10
 
 static struct words victim_words(const struct party *victim)
 {
@@ -105,16 +109,24 @@ static void put_heading(struct out *out, const struct check_result *result)
     out_text(out, ".\n\n");
 }
 
-static void put_finding(struct out *out, const struct finding *finding, int name_width_used)
+static void put_finding(struct out *out, const struct finding *finding, int name_columns)
 {
-    out_name(out, victim_words(&finding->judgement.victim).text, -name_width_used);
-    out_printf(out, " %7" PRIu64, finding->count);
-    const int64_t times_ns[] = {finding->p50_ns, finding->p99_ns, finding->max_ns,
-                                finding->total_ns};
-    for (size_t i = 0; i < COUNT_OF(times_ns); i++)
-        out_printf(out, " %*.1f", i == 3 ? 9 : 7, (double)times_ns[i] / NS_PER_MS);
+    out_name(out, victim_words(&finding->judgement.victim).text, -name_columns);
+    out_printf(out, " %6" PRIu64 " %6.1f %6.1f %6.1f %9.1f  ", finding->count,
+               (double)finding->p50_ns / NS_PER_MS, (double)finding->p99_ns / NS_PER_MS,
+               (double)finding->max_ns / NS_PER_MS, (double)finding->total_ns / NS_PER_MS);
     char *brief = verdict_brief(&finding->judgement);
-    out_printf(out, "  %s%s\n", finding->starved ? "starved: " : "", brief);
+    char *cause = xformat("%s%s", finding->starved ? "starved: " : "", brief);
+    int room = MAX(MAX(screen_width(out), out->text_width) - name_columns - FIGURES_WIDTH,
+                   NARROWEST_CAUSE);
+    if (name_width(cause) <= room) {
+        out_text(out, cause);
+    } else {
+        out_fitted(out, cause, room - 3);
+        out_text(out, "...");
+    }
+    out_char(out, '\n');
+    free(cause);
     free(brief);
 }
 
@@ -126,7 +138,8 @@ static bool is_shown(const struct check_result *result, size_t at, bool every_th
     enum verdict verdict = finding->judgement.verdict;
     bool must_show = (verdict == VERDICT_QUOTA || verdict == VERDICT_PINNED) &&
                      !(*verdicts_shown >> verdict & 1);
-    bool shown = every_thread || at < MOST_ROWS || must_show;
+    bool shown = every_thread || must_show ||
+                 at < (finding->background ? MOST_ROWS_WITH_BACKGROUND : MOST_ROWS);
     *verdicts_shown |= (unsigned)shown << verdict;
     return shown;
 }
@@ -139,7 +152,7 @@ static void put_table(struct out *out, const struct check_result *result, bool e
         if (is_shown(result, i, every_thread, &verdicts))
             width =
                 MAX(width, name_width(victim_words(&result->findings[i].judgement.victim).text));
-    out_printf(out, "\n%-*s %7s %7s %7s %7s %9s  MAIN CAUSE\n", width, "THREAD[TID]", "WAITS",
+    out_printf(out, "\n%-*s %6s %6s %6s %6s %9s  MAIN CAUSE\n", width, "THREAD[TID]", "WAITS",
                "p50", "p99", "MAX", "TOTAL ms");
     uint64_t hidden = 0;
     verdicts = 0;
@@ -149,54 +162,92 @@ static void put_table(struct out *out, const struct check_result *result, bool e
             put_finding(out, &result->findings[i], width);
         hidden += !shown;
     }
+    out_text(out, "Hidden: ");
     if (hidden)
-        out_printf(out, "Hidden: %s more (--all-threads). ", count_words(hidden).text);
-    out_printf(out, "%s other%s waited little.", count_words(result->untroubled_threads).text,
-               result->untroubled_threads == 1 ? "" : "s");
-    if (result->facts->recorder_pid != ID_UNKNOWN)
-        out_printf(out, " schedwhy itself caused %s of all waiting.",
-                   percent_words(result->recorder_ns, result->total_ns).text);
-    out_text(out, "\n\n");
+        out_printf(out, "%s more affected (--all-threads), ", count_words(hidden).text);
+    out_printf(out, "%s that waited little.\n\n", count_words(result->untroubled_threads).text);
+}
+
+static void put_elsewhere(struct out *out, const struct judgement *judgement)
+{
+    out_printf(out, " For %s of it another CPU idled",
+               percent_words(judgement->elsewhere_ns, judgement->judged_ns).text);
+    if (judgement->allowed_cpus)
+        out_printf(out, "; it may run on %.40s.", judgement->allowed_cpus);
+    else
+        out_text(out, "; whether it may run there is unknown.");
 }
 
 char *check_evidence(const struct judgement *judgement)
 {
     struct out *out = out_to_memory();
+    const struct party *culprit = &judgement->culprit;
     char *breakdown = verdict_breakdown(judgement);
     out_printf(out, "%s: %s.", task_words(&judgement->victim.id).text, breakdown);
     free(breakdown);
-    if (judgement->culprit.id.tid != ID_UNKNOWN)
-        out_printf(out, " The top culprit, %s (%s), held its CPU for %s%s.",
-                   task_words(&judgement->culprit.id).text,
-                   policy_words(judgement->culprit.policy, judgement->culprit.id.prio).text,
+    if (culprit->id.tid != ID_UNKNOWN)
+        out_printf(out, " %s (%s) alone took %s%s.", task_words(&culprit->id).text,
+                   policy_words(culprit->policy, culprit->id.prio).text,
                    judgement->sampled ? "about " : "", duration_words(judgement->culprit_ns).text);
-    if (judgement->cause == CAUSE_TASK && judgement->elsewhere_ns > judgement->judged_ns / 10) {
-        out_printf(out, " Other CPUs were idle for %s of the time",
-                   percent_words(judgement->elsewhere_ns, judgement->judged_ns).text);
-        if (judgement->idle_cpu != CPU_UNKNOWN)
-            out_printf(out, ", such as CPU %d", judgement->idle_cpu);
-        if (judgement->allowed_cpus)
-            out_printf(out, "; it may run on %.40s.", judgement->allowed_cpus);
-        else
-            out_text(out, "; the trace does not show whether it may run there.");
-    }
+    if (judgement->cause == CAUSE_TASK && judgement->verdict != VERDICT_PINNED &&
+        judgement->elsewhere_ns > judgement->judged_ns / 10)
+        put_elsewhere(out, judgement);
     return out_take_text(out);
+}
+
+/* Real traces drop a wait now and then. The heading counts them, and they have a note too. */
+static bool has_doubts(const struct check_result *result, const char *const *notes)
+{
+    uint64_t dropped = result->dropped_waits;
+    bool few =
+        dropped && dropped <= MAX(MIN(HANDFUL, result->waits / HANDFUL), result->waits / 1000);
+    return notes[0] && (notes[1] || !few);
 }
 
 char *check_trust(const struct check_result *result, const char *const *notes)
 {
+    const struct trace_facts *facts = result->facts;
     struct out *out = out_to_memory();
-    out_text(out, *notes ? "Take care: " : "No events were lost.");
-    for (; *notes; notes++) {
+    bool doubtful = has_doubts(result, notes);
+    out_text(out, doubtful ? "Take care: "
+                  : *notes ? "Next to nothing was lost."
+                           : "No events were lost.");
+    for (; doubtful && *notes; notes++) {
         out_name(out, *notes, 0);
         out_text(out, notes[1] ? "; " : ".");
     }
-    if (result->finding_count && !result->facts->observes_throttling)
-        out_text(out, " This trace has no cgroups or affinity, so quotas are inferred and pinning "
-                      "is not seen.");
-    if (result->finding_count && !result->facts->observes_irqs)
-        out_text(out, " Interrupts were not recorded, so their time counts as the running task's.");
+    if (!result->finding_count)
+        return out_take_text(out);
+    if (!facts->observes_throttling)
+        out_printf(out, " This trace shows no quotas%s.",
+                   facts->observes_irqs ? " or affinity" : ", affinity or interrupts");
+    else if (!facts->observes_irqs)
+        out_text(out, " Interrupts count as the running task's time.");
+    if (facts->recorder_pid != ID_UNKNOWN)
+        out_printf(out, " schedwhy itself caused %s of the waiting.",
+                   percent_words(result->recorder_ns, result->total_ns).text);
     return out_take_text(out);
+}
+
+static void put_next(struct out *out, const struct check_result *result, const char *source)
+{
+    const struct task_id *victim = &result->findings->judgement.victim.id;
+    struct out *line = out_to_memory();
+    /* A command's threads have ended, and will have other ids next time. */
+    bool ended = !source && result->facts->command_pid != ID_UNKNOWN;
+    if (ended) {
+        out_text(line, "sudo schedwhy explain --all --comm ");
+        out_shell_word(line, victim->comm.text);
+        out_text(line, " -- COMMAND");
+    } else {
+        out_printf(line, "explain --tid %" PRId32, victim->tid);
+    }
+    char *text = out_take_text(line);
+    if (ended)
+        out_command_line(out, "NEXT", text);
+    else
+        out_next_command(out, source, text);
+    free(text);
 }
 
 static void render_screen(struct out *out, const struct check_result *result,
@@ -211,11 +262,9 @@ static void render_screen(struct out *out, const struct check_result *result,
         struct remedy remedy = remedy_for_finding(result, worst);
         out_remedy(out, &remedy);
         remedy_free(&remedy);
-        char *arguments = xformat("explain --tid %" PRId32, worst->judgement.victim.id.tid);
-        out_next_command(out, layout->source, arguments);
-        free(arguments);
+        put_next(out, result, layout->source);
     }
-    if (result->finding_count || *layout->notes)
+    if (result->finding_count || has_doubts(result, layout->notes))
         out_labelled(out, "TRUST", check_trust(result, layout->notes));
 }
 

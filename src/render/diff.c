@@ -193,9 +193,8 @@ static void put_details(struct out *out, const struct diff *diff, const struct d
                        ? "no overlap"
                        : "they overlap");
     }
-    out_text(out, before->sampled || after->sampled
-                      ? "The queues were long, so the split by cause is from samples.\n\n"
-                      : "\n");
+    out_text(out,
+             before->sampled || after->sampled ? "The split by cause is from samples.\n\n" : "\n");
 }
 
 static struct words quota_words(const struct cgroup_settings *quota)

@@ -6,6 +6,7 @@
 #include "render/remedy.h"
 #include "render/verdict.h"
 #include "render/wrap.h"
+#include "view/callchain.h"
 
 #define BAR_WIDTH 16
 #define MOST_FRAMES 12
@@ -65,21 +66,33 @@ static void put_heading(struct out *screen, const struct explanation *explanatio
     out_printf(out, " Policy: %s. Allowed CPUs: %.40s.\n",
                policy_words(judgement->victim.policy, wait->task->prio).text,
                judgement->allowed_cpus ? judgement->allowed_cpus : "not in this trace");
-    if (judgement->victim.cgroup)
+    if (judgement->victim.cgroup && strcmp(judgement->victim.cgroup, "/") != 0)
         out_printf(out, "Cgroup: %s.\n", cgroup_words(judgement->victim.cgroup).text);
     char *text = out_take_text(out);
-    out_wrapped(screen, text, 0, screen->text_width ? screen->text_width : INT16_MAX);
+    out_wrapped(screen, text, 0, screen_width(screen));
     free(text);
+}
+
+static int64_t blocked_ns(const struct explanation *explanation)
+{
+    int64_t since_ns = explanation->inversion.since_ns;
+    return since_ns == TIME_UNKNOWN ? 0 : wait_delay_ns(since_ns, explanation->wait.start_ns);
 }
 
 static const struct hop *worst_waker(const struct explanation *explanation)
 {
     const struct chain *chain = explanation->chain;
     const struct hop *worst = NULL;
+    int64_t own_ns = MAX(explanation->wait.delay_ns, blocked_ns(explanation));
     for (size_t i = 0; chain && i + 1 < chain->count; i++)
-        if (chain->hops[i].queued_ns > (worst ? worst->queued_ns : explanation->wait.delay_ns))
+        if (chain->hops[i].queued_ns > (worst ? worst->queued_ns : own_ns))
             worst = &chain->hops[i];
     return worst;
+}
+
+static bool lock_is_to_blame(const struct explanation *explanation)
+{
+    return blocked_ns(explanation) > explanation->wait.delay_ns && !worst_waker(explanation);
 }
 
 static char *hop_cause(const struct hop *hop)
@@ -101,6 +114,9 @@ static char *verdict_paragraph(const struct explanation *explanation)
                        waker->cause == CAUSE_TASK ? "behind " : "", cause);
         free(cause);
         out_char(out, '.');
+    } else if (lock_is_to_blame(explanation)) {
+        out_printf(out, "It ran late because of a lock held by %s, not for want of a CPU.",
+                   task_words(&explanation->inversion.owner).text);
     } else if (!explanation->wait.delay_ns) {
         out_text(out, "It ran at once.");
     } else {
@@ -217,13 +233,12 @@ static void put_chain(struct out *out, const struct chain *chain)
 static void put_inversion(struct out *out, const struct explanation *explanation)
 {
     const struct inversion *inversion = &explanation->inversion;
-    const struct wait *wait = &explanation->wait;
     if (inversion->since_ns != TIME_UNKNOWN)
         out_labelled(
             out, "INVERSION",
             xformat("Priority inversion: before this wait it was blocked for %s on a lock held by "
                     "%s (%s), which inherited its priority.",
-                    duration_words(wait_delay_ns(inversion->since_ns, wait->start_ns)).text,
+                    duration_words(blocked_ns(explanation)).text,
                     task_words(&inversion->owner).text,
                     policy_words(POLICY_UNKNOWN, inversion->owner.prio).text));
     if (explanation->judgement.victim.boosted) {
@@ -255,6 +270,9 @@ static void put_stack(struct out *out, const struct stacks *stacks, uint32_t id,
     size_t depth = stacks_get(stacks, id, &frames);
     if (!depth)
         return;
+    size_t skipped = count_tracer_frames(frames, depth);
+    frames += skipped;
+    depth -= skipped;
     struct out *text = out_to_memory();
     out_printf(text, "%s, %s: ", task_words(task).text, when);
     for (size_t i = 0; i < MIN(depth, MOST_FRAMES); i++) {
@@ -306,6 +324,18 @@ static char *pattern_paragraph(const struct pattern *pattern)
     return out_take_text(out);
 }
 
+static void put_next_hop(struct out *out, const struct hop *waker, const struct trace_facts *facts)
+{
+    struct out *text = out_to_memory();
+    out_printf(text, "Explain the waker's wait: --tid %" PRId32, waker->task.tid);
+    /* A live run cannot go back to that moment. */
+    if (strcmp(facts->format, "live") != 0) {
+        out_text(text, " --at ");
+        out_seconds(text, add_ns(waker->woken_ns, NS_PER_US), 0);
+    }
+    out_labelled(out, "NEXT", out_take_text(text));
+}
+
 void render_explanation(struct out *out, const struct explanation *explanation,
                         const struct explain_context *context)
 {
@@ -319,9 +349,7 @@ void render_explanation(struct out *out, const struct explanation *explanation,
         put_timeline(out, explanation);
     put_inversion(out, explanation);
     if (waker) {
-        char *line = xformat("explain that wait: --tid %" PRId32 " --at %.6f", waker->task.tid,
-                             (double)(waker->woken_ns + NS_PER_US) / NS_PER_S);
-        out_labelled(out, "NEXT", line);
+        put_next_hop(out, waker, context->facts);
         return;
     }
     put_stack(out, context->facts->stacks, explanation->culprit_stack,
@@ -329,6 +357,12 @@ void render_explanation(struct out *out, const struct explanation *explanation,
     if (wakeup_waker(&wait->wakeup))
         put_stack(out, context->facts->stacks, wait->wakeup.stack, &wait->wakeup.current,
                   "as it woke this thread");
+    if (lock_is_to_blame(explanation)) {
+        out_labelled(out, "TRY",
+                     xformat("Shorten the time that %s holds that lock.",
+                             task_words(&explanation->inversion.owner).text));
+        return;
+    }
     if (!wait->delay_ns)
         return;
     out_labelled(out, "ELSEWHERE", elsewhere_paragraph(explanation));

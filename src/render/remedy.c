@@ -7,6 +7,9 @@
 
 #define LOWEST_WEIGHT 1
 #define LOWEST_SHARES 2
+#define DEFAULT_WEIGHT 100
+#define DEFAULT_SHARES 1024
+#define WEIGHT_DIVISOR 10
 
 struct draft {
     const struct judgement *judgement;
@@ -21,55 +24,107 @@ static bool is_reachable(int32_t id)
     return id > 0 && id < OUTSIDE_ID_BASE;
 }
 
-static void put_cgroup_file(const struct draft *draft, const char *file)
+static void put_cgroup_file(const struct draft *draft, const char *path, const char *file)
 {
-    const char *path = draft->judgement->group.path;
-    char *full = xformat("/sys/fs/cgroup%s%s/%s", draft->context->facts->cgroup_v1 ? "/cpu" : "",
-                         path, file);
+    const struct trace_facts *facts = draft->context->facts;
+    const char *usual = facts->cgroup_v1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup";
+    char *full = xformat("%s%s/%s", *facts->cgroup_mount ? facts->cgroup_mount : usual, path, file);
     out_shell_word(draft->command, full);
     free(full);
+}
+
+static void advise_separation(const struct draft *draft)
+{
+    out_printf(draft->advice, "Give %s and %s separate CPUs: its weight cannot go lower.",
+               draft->victim.text, draft->culprit.text);
+}
+
+/* Not the least weight: the branch may be a whole slice, with sshd in it. */
+static void advise_weight(const struct draft *draft)
+{
+    const struct judgement *judgement = draft->judgement;
+    const struct cgroup_settings *group = &judgement->group;
+    bool v1 = draft->context->facts->cgroup_v1;
+    const char *file = v1 ? "cpu.shares" : "cpu.weight";
+    uint32_t usual = v1 ? DEFAULT_SHARES : DEFAULT_WEIGHT,
+             least = v1 ? LOWEST_SHARES : LOWEST_WEIGHT;
+    uint32_t rival = judgement->rival_weight ? judgement->rival_weight : usual;
+    uint32_t weight = MAX(MIN(group->weight, rival) / WEIGHT_DIVISOR, least);
+    if (weight >= group->weight) {
+        advise_separation(draft);
+        return;
+    }
+    out_printf(draft->advice,
+               "Lower the %s of %s (now %" PRIu32 "), which slows everything in it when CPUs are "
+               "short, or separate their CPUs. Nice does not work across cgroups.",
+               file, cgroup_words(group->path).text, group->weight);
+    out_printf(draft->command, "echo %" PRIu32 " > ", weight);
+    put_cgroup_file(draft, group->path, file);
+}
+
+static void advise_autogroup(const struct draft *draft)
+{
+    int32_t pid = draft->judgement->culprit.id.pid;
+    out_printf(draft->advice,
+               "Renice the autogroup of %s, which slows its whole session when CPUs are short, or "
+               "separate their CPUs. Plain nice does not work across sessions.",
+               draft->culprit.text);
+    if (is_reachable(pid))
+        out_printf(draft->command, "echo 19 > /proc/%" PRId32 "/autogroup", pid);
+}
+
+static void advise_policy(const struct draft *draft)
+{
+    static const char demote[] = "chrt --all-tasks --idle --pid 0";
+    const struct party *culprit = &draft->judgement->culprit;
+    enum neighbour_kind kind = draft->judgement->neighbour;
+    if (culprit->policy == POLICY_IDLE) {
+        advise_separation(draft);
+        return;
+    }
+    out_printf(draft->advice,
+               "Make %s %s SCHED_IDLE (nice 19 is milder), which slows that work when CPUs are "
+               "short, or separate their CPUs.",
+               kind == NEIGHBOUR_CGROUP ? "the processes in the cgroup of" : "the process of",
+               draft->culprit.text);
+    if (!is_reachable(culprit->id.pid))
+        return;
+    if (kind == NEIGHBOUR_CGROUP && culprit->cgroup) {
+        out_printf(draft->command, "xargs -n1 %s < ", demote);
+        put_cgroup_file(draft, culprit->cgroup, "cgroup.procs");
+    } else {
+        out_printf(draft->command, "%s %" PRId32, demote, culprit->id.pid);
+    }
 }
 
 static void advise_neighbour(const struct draft *draft)
 {
     const struct judgement *judgement = draft->judgement;
-    int32_t pid = judgement->culprit.id.pid;
-    bool v1 = draft->context->facts->cgroup_v1;
-    const char *cost = "It will then get less done whenever the CPUs are contended";
-    switch (judgement->lever) {
-    case LEVER_WEIGHT:
+    const struct task_id *culprit = &judgement->culprit.id;
+    if (culprit->pid != ID_UNKNOWN && culprit->pid == draft->context->facts->recorder_pid)
+        out_text(draft->advice, "Nothing: that neighbour is schedwhy itself.");
+    else if (is_kernel_thread(culprit))
         out_printf(draft->advice,
-                   "Lower the %s of %s (now %" PRIu32
-                   "), or give the two separate CPUs. %s. Nice has no effect across cgroups.",
-                   v1 ? "cpu.shares" : "cpu.weight", cgroup_words(judgement->group.path).text,
-                   judgement->group.weight, cost);
-        out_printf(draft->command, "echo %d > ", v1 ? LOWEST_SHARES : LOWEST_WEIGHT);
-        put_cgroup_file(draft, v1 ? "cpu.shares" : "cpu.weight");
-        break;
-    case LEVER_AUTOGROUP:
+                   "%s is the kernel's own, so find out whose work it does (`explain -g` shows its "
+                   "stack), or move %s to another CPU.",
+                   draft->culprit.text, draft->victim.text);
+    else if (prio_is_realtime(judgement->victim.id.prio))
         out_printf(draft->advice,
-                   "Lower the priority of %s's autogroup, or give the two separate CPUs. %s, and "
-                   "so will the rest of its session. Plain nice has no effect across autogroups.",
-                   draft->culprit.text, cost);
-        if (is_reachable(pid))
-            out_printf(draft->command, "echo 19 > /proc/%" PRId32 "/autogroup", pid);
-        break;
-    case LEVER_NICE:
-        out_printf(
-            draft->advice,
-            "Make %s's process SCHED_IDLE (nice 19 is milder), or give the two separate CPUs. %s.",
-            draft->culprit.text, cost);
-        if (is_reachable(pid))
-            out_printf(draft->command, "chrt --all-tasks --idle --pid 0 %" PRId32, pid);
-        break;
-    case LEVER_UNKNOWN:
+                   "No weight will help, since %s outranks %s already. That one was in kernel code "
+                   "that cannot be preempted, or had the share that the kernel keeps for ordinary "
+                   "threads. Separate their CPUs.",
+                   draft->victim.text, draft->culprit.text);
+    else if (judgement->lever == LEVER_WEIGHT)
+        advise_weight(draft);
+    else if (judgement->lever == LEVER_AUTOGROUP)
+        advise_autogroup(draft);
+    else if (judgement->lever == LEVER_NICE)
+        advise_policy(draft);
+    else
         out_printf(draft->advice,
-                   "Lower the weight of %s, or give the two separate CPUs. Nice works only within "
-                   "one cgroup and autogroup, which this trace does not show: a live `schedwhy "
-                   "check` names the right setting.",
+                   "Lower the weight of %s, or separate their CPUs. Nice works only within one "
+                   "cgroup and session: a live `schedwhy check` names the right setting.",
                    draft->culprit.text);
-        break;
-    }
 }
 
 static void advise_inferred_quota(const struct draft *draft)
@@ -89,40 +144,53 @@ static void advise_inferred_quota(const struct draft *draft)
                draft->victim.text);
 }
 
+static double quota_in_cpus(const struct cgroup_settings *group)
+{
+    return group->quota_ns > 0 && group->period_ns > 0
+               ? (double)group->quota_ns / (double)group->period_ns
+               : 0;
+}
+
+/* Twice as much, and enough for one thread. An ancestor's quota caps it, and v1 refuses more. */
+static void suggest_quota(const struct draft *draft)
+{
+    const struct cgroup_settings *group = &draft->judgement->group;
+    const struct cgroup_settings *ceiling = &draft->judgement->ceiling;
+    double cpus = MIN(MAX(2 * quota_in_cpus(group), 1), CPU_LIMIT);
+    if (quota_in_cpus(ceiling) > 0 && quota_in_cpus(ceiling) < cpus) {
+        cpus = quota_in_cpus(ceiling);
+        out_printf(draft->advice, " %s above it allows only %.3g CPUs.",
+                   cgroup_words(ceiling->path).text, cpus);
+    }
+    if (cpus <= quota_in_cpus(group))
+        return;
+    int64_t period_us = MIN(group->period_ns, NS_PER_S) / NS_PER_US;
+    bool v1 = draft->context->facts->cgroup_v1;
+    out_printf(draft->command, "echo %" PRId64, (int64_t)(cpus * (double)period_us));
+    if (!v1)
+        out_printf(draft->command, " %" PRId64, period_us);
+    out_text(draft->command, " > ");
+    put_cgroup_file(draft, group->path, v1 ? "cpu.cfs_quota_us" : "cpu.max");
+}
+
 static void advise_quota(const struct draft *draft)
 {
     const struct cgroup_settings *group = &draft->judgement->group;
     const struct spending *spending = draft->context->spending;
-    bool v1 = draft->context->facts->cgroup_v1;
-    if (spending) {
-        out_printf(draft->advice, "The quota was spent by %s %s",
+    if (spending)
+        out_printf(draft->advice, "Pace %s, which spent %s of the quota,",
                    task_words(&spending->top[0].id).text,
                    percent_words(spending->top[0].ns, spending->total_ns).text);
-        if (spending->top[1].ns)
-            out_printf(draft->advice, ", %s %s", task_words(&spending->top[1].id).text,
-                       percent_words(spending->top[1].ns, spending->total_ns).text);
-        out_printf(draft->advice, ". Pace %s, or raise", task_words(&spending->top[0].id).text);
-    } else {
-        out_text(draft->advice, "Pace the work, or raise");
-    }
-    out_printf(
-        draft->advice,
-        " the quota of %s, which leaves less for others. Renicing neighbours will not lift it.",
-        cgroup_words(group->path).text);
-    if (group->quota_ns <= 0 || group->period_ns <= 0)
-        return;
-    double allowed = (double)group->quota_ns / (double)group->period_ns;
-    if (spending && (double)spending->total_ns < 0.8 * allowed * (double)draft->context->span_ns)
-        out_printf(draft->advice, " It uses less than its quota on average, so %s may be enough.",
-                   v1 ? "cpu.cfs_burst_us" : "cpu.max.burst");
-    /* Twice as much, and at least enough for one thread never to be throttled. */
-    int64_t period_us = group->period_ns / NS_PER_US;
-    int64_t quota_us = MAX(MIN(group->quota_ns / NS_PER_US, INT32_MAX) * 2, period_us);
-    if (v1)
-        out_printf(draft->command, "echo %" PRId64 " > ", quota_us);
     else
-        out_printf(draft->command, "echo %" PRId64 " %" PRId64 " > ", quota_us, period_us);
-    put_cgroup_file(draft, v1 ? "cpu.cfs_quota_us" : "cpu.max");
+        out_text(draft->advice, "Pace the work,");
+    out_text(draft->advice, " or raise the quota at others' expense. Renicing neighbours will not "
+                            "lift it.");
+    double allowed_ns = quota_in_cpus(group) * (double)draft->context->span_ns;
+    if (spending && (double)spending->total_ns < 0.8 * allowed_ns)
+        out_printf(draft->advice, " It uses less than its quota on average, so %s may be enough.",
+                   draft->context->facts->cgroup_v1 ? "cpu.cfs_burst_us" : "cpu.max.burst");
+    if (quota_in_cpus(group) > 0)
+        suggest_quota(draft);
 }
 
 static void advise_realtime(const struct draft *draft)
@@ -130,20 +198,22 @@ static void advise_realtime(const struct draft *draft)
     const struct party *culprit = &draft->judgement->culprit;
     bool is_realtime_policy = culprit->policy == POLICY_FIFO || culprit->policy == POLICY_RR ||
                               culprit->policy == POLICY_DEADLINE;
+    if (culprit->boosted || (culprit->policy != POLICY_UNKNOWN && !is_realtime_policy)) {
+        out_printf(draft->advice,
+                   "%s inherited its priority through a lock: shorten the time that it holds it, "
+                   "or separate their CPUs.",
+                   draft->culprit.text);
+        return;
+    }
     out_printf(draft->advice, "Shorten the bursts of %s", draft->culprit.text);
     if (draft->judgement->culprit_longest_ns > 0)
-        out_printf(draft->advice, " (up to %s in these waits)",
+        out_printf(draft->advice, " (up to %s)",
                    duration_words(draft->judgement->culprit_longest_ns).text);
-    out_text(draft->advice, ", move either thread to another CPU, or demote it, at the risk of its "
-                            "own deadlines. Nice cannot beat a real-time policy.");
-    if (culprit->boosted || (culprit->policy != POLICY_UNKNOWN && !is_realtime_policy))
-        out_text(
-            draft->advice,
-            " Its priority was inherited through a lock, so shorten the time it holds that lock.");
-    else if (culprit->policy == POLICY_UNKNOWN)
-        out_text(draft->advice,
-                 " Its priority may be inherited through a lock: `chrt -p` shows its own.");
-    else if (is_reachable(culprit->id.tid) && !strchr(culprit->id.comm.text, '/'))
+    out_text(draft->advice, ", separate their CPUs, or demote it at the risk of its deadlines. "
+                            "Nice cannot beat real-time.");
+    if (culprit->policy == POLICY_UNKNOWN)
+        out_text(draft->advice, " A lock may have lent it that priority.");
+    else if (is_reachable(culprit->id.tid) && !is_kernel_thread(&culprit->id))
         out_printf(draft->command, "chrt --other --pid 0 %" PRId32, culprit->id.tid);
 }
 
@@ -152,11 +222,14 @@ static void advise_pinned(const struct draft *draft)
     const struct judgement *judgement = draft->judgement;
     const struct task_id *victim = &judgement->victim.id;
     out_printf(draft->advice,
-               "Widen the %s of %s beyond CPU%s %.40s, unless those were set apart on purpose. It "
-               "loses some cache warmth when it moves.",
+               "Widen the %s of %s beyond CPU%s %.40s, unless the others are kept free on purpose.",
                judgement->from_cpuset ? "cpuset (cpuset.cpus)" : "affinity", draft->victim.text,
                judgement->allowed_count == 1 ? "" : "s", judgement->allowed_cpus);
-    if (!judgement->from_cpuset && is_reachable(victim->tid))
+    if (!is_reachable(victim->tid))
+        return;
+    if (judgement->from_cpuset)
+        out_printf(draft->advice, " /proc/%" PRId32 "/cpuset names it.", victim->tid);
+    else
         out_printf(draft->command, "taskset --pid --cpu-list 0-%u %" PRId32,
                    MAX(draft->context->cpu_count, 1) - 1, victim->tid);
 }
@@ -175,6 +248,18 @@ static void advise_own_threads(const struct draft *draft)
                    " Since other CPUs idled, first see whether it is pinned: `taskset -cp %" PRId32
                    "`.",
                    judgement->victim.id.tid);
+}
+
+static void advise_saturated(const struct draft *draft)
+{
+    if (draft->judgement->namesakes)
+        out_printf(draft->advice,
+                   "Most of the load is many processes named like %s: run fewer, or "
+                   "lower the priority of them all. Otherwise add CPUs.",
+                   draft->culprit.text);
+    else
+        out_text(draft->advice, "Shed load or add CPUs. Changing priorities or affinity would only "
+                                "move the waiting to other threads.");
 }
 
 static void advise_idle(const struct draft *draft)
@@ -206,8 +291,7 @@ static void advise(const struct draft *draft)
         advise_pinned(draft);
         break;
     case VERDICT_SATURATED:
-        out_text(draft->advice, "Shed load or add CPUs. Changing priorities or affinity would only "
-                                "move the waiting to other threads.");
+        advise_saturated(draft);
         break;
     case VERDICT_INTERRUPTS:
         out_printf(draft->advice,

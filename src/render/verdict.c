@@ -7,8 +7,9 @@
 #include "view/cgroup_name.h"
 
 #define LABEL_WIDTH 11
-#define WIDEST_PARAGRAPH 100
+#define WIDEST_SCREEN 100
 #define KEPT_OF_LONG_NAME 40
+#define LEAST_LISTED_DIVISOR 100
 
 const char *cause_name(enum cause cause)
 {
@@ -76,12 +77,18 @@ static void put_quota(struct out *out, const struct cgroup_settings *group)
                    (double)group->period_ns / NS_PER_MS);
 }
 
-static void put_neighbour(struct out *out, const struct judgement *judgement)
+static void put_neighbour(struct out *out, const struct judgement *judgement, bool brief)
 {
+    static const char *const others[] = {
+        [NEIGHBOUR_PROCESS] = " and its sibling threads",
+        [NEIGHBOUR_SESSION] = " and others in its session",
+        [NEIGHBOUR_CGROUP] = " and others",
+    };
+    bool is_cgroup = judgement->neighbour == NEIGHBOUR_CGROUP;
     out_text(out, task_words(&judgement->culprit.id).text);
     if (judgement->verdict_ns - judgement->culprit_ns > judgement->verdict_ns / 10)
-        out_text(out, judgement->neighbour_is_cgroup ? " and others" : " and its sibling threads");
-    if (judgement->neighbour_is_cgroup)
+        out_text(out, !brief ? others[judgement->neighbour] : is_cgroup ? "" : " and others");
+    if (is_cgroup)
         out_printf(out, " in %s", cgroup_words(judgement->culprit.cgroup).text);
 }
 
@@ -130,11 +137,12 @@ static void put_verdict(struct out *out, const struct judgement *judgement, bool
         break;
     case VERDICT_NEIGHBOUR:
         out_text(out, brief ? "neighbour " : "behind a noisy neighbour, ");
-        put_neighbour(out, judgement);
+        put_neighbour(out, judgement, brief);
         break;
     case VERDICT_OWN_THREADS:
         out_text(out, brief ? "own threads" : "behind its own process's threads");
-        out_text(out, judgement->inferred ? " (inferred from names)" : "");
+        if (judgement->inferred)
+            out_text(out, brief ? " (inferred)" : " (inferred from names)");
         break;
     case VERDICT_REALTIME:
         out_text(out, brief ? "" : "behind ");
@@ -200,18 +208,22 @@ char *verdict_breakdown(const struct judgement *judgement)
                 (best < 0 || judgement->cause_ns[cause] > judgement->cause_ns[best]))
                 best = cause;
         listed[best] = true;
-        if (judgement->cause_ns[best])
+        if (judgement->cause_ns[best] > judgement->judged_ns / LEAST_LISTED_DIVISOR)
             out_printf(out, "%s%s %s", rank ? ", " : "", labels[best],
                        duration_words(judgement->cause_ns[best]).text);
     }
     return out_take_text(out);
 }
 
+int screen_width(const struct out *out)
+{
+    return out->text_width ? MIN(out->text_width, WIDEST_SCREEN) : WIDEST_SCREEN;
+}
+
 void out_labelled(struct out *out, const char *label, char *text)
 {
     out_printf(out, "%-*s", LABEL_WIDTH, label);
-    out_wrapped(out, text, LABEL_WIDTH,
-                out->text_width ? MIN(out->text_width, WIDEST_PARAGRAPH) : WIDEST_PARAGRAPH);
+    out_wrapped(out, text, LABEL_WIDTH, screen_width(out));
     free(text);
 }
 

@@ -16,9 +16,11 @@ struct words cgroup_words(const char *path);
 char *verdict_reason(const struct judgement *judgement);
 /* The same for a table's cell: "68% quota of /web (20 ms per 100 ms)". */
 char *verdict_brief(const struct judgement *judgement);
-/* "quota 1.11 s, other tasks 490 ms, unknown 30.0 ms". */
+/* "quota 1.11 s, other tasks 490 ms, unknown 30.0 ms", without those under 1%. */
 char *verdict_breakdown(const struct judgement *judgement);
 
+/* The columns that text is folded to. */
+int screen_width(const struct out *out);
 /* A paragraph under a label such as "TRY". It frees the text. */
 void out_labelled(struct out *out, const char *label, char *text);
 /* Likewise, but on one line so that it can be pasted, and the caller keeps it. */

@@ -28,6 +28,7 @@ struct trace_facts {
     bool observes_migrations; /* likewise, where the format tells which events were on */
     bool observes_irqs;
     bool cgroup_v1;
+    char cgroup_mount[128]; /* the root cgroup's folder, untrusted; empty if not known */
     bool sched_ext;
     int32_t recorder_pid; /* of schedwhy itself, or ID_UNKNOWN */
     int32_t command_pid;  /* of `-- COMMAND`, or ID_UNKNOWN */

@@ -19,11 +19,11 @@ static bool is_scheduler(const struct frame *frame)
            is_kernel_function(frame, "preempt_schedule");
 }
 
-/* ftrace and BPF start a stack in their own code, which the scheduler called. */
-static size_t count_tracer_frames(const struct frame *frames, size_t depth)
+size_t count_tracer_frames(const struct frame *frames, size_t depth)
 {
     for (size_t i = 0; i < depth; i++)
-        if (is_kernel_function(&frames[i], "__schedule"))
+        if (is_kernel_function(&frames[i], "__schedule") ||
+            is_kernel_function(&frames[i], "try_to_wake_up"))
             return i;
     return 0;
 }

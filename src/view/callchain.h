@@ -14,6 +14,8 @@ struct callchains {
     ARRAY(const char *) by_stack;
 };
 
+/* ftrace and BPF start a stack in their own code, which the scheduler called. */
+size_t count_tracer_frames(const struct frame *frames, size_t depth);
 /* Untrusted, and NULL if there is nothing to show. Equal chains have equal addresses. */
 const char *callchain_of(struct callchains *chains, uint32_t stack);
 void callchains_free(struct callchains *chains);

@@ -69,7 +69,10 @@ static void on_event(void *self, const struct event *event)
     if (!waker || waker == woken || !ancestry_of(tracker, waker)->active.count)
         return;
     copy_wakers(&ancestry->pending, &ancestry_of(tracker, waker)->active);
-    ancestry->pending.hops[ancestry->pending.count - 1].end_ns = event->time_ns;
+    struct hop *hop = &ancestry->pending.hops[ancestry->pending.count - 1];
+    hop->end_ns = event->time_ns;
+    /* It may have called exec since it was woken. */
+    hop->task = waker->id;
 }
 
 static const struct chain *wakers_of(const struct chain_tracker *tracker, const struct wait *wait)

@@ -99,17 +99,6 @@ static int64_t covered_ns(const struct check_view *view)
     return covered.end_ns - covered.start_ns;
 }
 
-static bool is_kernel_housekeeping(const struct thread *thread)
-{
-    static const char *const prefixes[] = {"kworker/", "ksoftirqd/", "migration/",
-                                           "rcu_",     "rcuc/",      "kcompactd",
-                                           "kthreadd", "khugepaged", "cpuhp/"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(thread->id.comm.text, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
-}
-
 static void add_candidate(struct check_view *view, const struct thread *thread,
                           struct victim *victim)
 {
@@ -127,7 +116,7 @@ static void add_candidate(struct check_view *view, const struct thread *thread,
         .runtime_ns = victim->runtime_ns,
         .open_ns = victim->open_ns ? victim->open_ns : TIME_UNKNOWN,
         .starved = long_open && victim->open_ns / 2 > victim->max_ended_ns,
-        .background = victim->runtime_ns > victim->sleep_ns || is_kernel_housekeeping(thread),
+        .background = victim->runtime_ns > victim->sleep_ns || is_kernel_thread(&thread->id),
     };
     struct evidence *slow = victim->slow.evidence, *quick = victim->quick.evidence;
     if (slow)

@@ -64,6 +64,25 @@ static int largest_change_first(const void *left, const void *right)
                                                   : strcmp(a->name, b->name);
 }
 
+static void free_pair(struct diff_pair *pair)
+{
+    profile_group_free(&pair->sides[BEFORE]);
+    profile_group_free(&pair->sides[AFTER]);
+}
+
+static void drop_pairs_without_waits(struct diff *diff)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < diff->pairs.count; i++) {
+        struct diff_pair *pair = &diff->pairs.items[i];
+        if (pair->sides[BEFORE].waits.count || pair->sides[AFTER].waits.count)
+            diff->pairs.items[kept++] = *pair;
+        else
+            free_pair(pair);
+    }
+    diff->pairs.count = kept;
+}
+
 struct diff diff_profiles(const struct profile profiles[2])
 {
     struct diff diff = {{profiles[BEFORE].span_ns, profiles[AFTER].span_ns}, {0}};
@@ -84,6 +103,7 @@ struct diff diff_profiles(const struct profile profiles[2])
         add_member(&diff, &diff.pairs.items[diff.pairs.count - 1], member);
     }
     free(members.items);
+    drop_pairs_without_waits(&diff);
     ARRAY_SORT(diff.pairs, largest_change_first);
     return diff;
 }
@@ -111,7 +131,6 @@ void diff_test_limits(const struct diff *diff, struct limits *limits)
 void diff_free(struct diff *diff)
 {
     for (size_t i = 0; i < diff->pairs.count; i++)
-        for (enum side side = BEFORE; side <= AFTER; side++)
-            profile_group_free(&diff->pairs.items[i].sides[side]);
+        free_pair(&diff->pairs.items[i]);
     free(diff->pairs.items);
 }

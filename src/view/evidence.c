@@ -34,11 +34,6 @@ bool threads_are_kin(const struct thread *a, const struct thread *b)
     return named_alike(&a->id, &b->id);
 }
 
-bool is_foreign_cgroup(const struct thread *culprit, const struct thread *victim)
-{
-    return culprit->cgroup != victim->cgroup && culprit->cgroup && culprit->cgroup->parent;
-}
-
 static inline void suspect(struct suspects *suspects, const struct suspect *news)
 {
     struct suspect *place = suspects->items;

@@ -36,7 +36,7 @@ struct evidence {
     const char *handler;    /* of the longest interrupt */
     int64_t longest_throttle_ns, longest_handler_ns;
     struct suspects threads;
-    struct suspects neighbours; /* other cgroups, and other processes in the victim's own */
+    struct suspects neighbours; /* by neighbour_key() */
 };
 
 void evidence_add_in_full(struct evidence *evidence, struct engine *engine,
@@ -74,5 +74,3 @@ void evidence_free(struct evidence *evidence);
 
 /* Of one process; or, where the trace has no process ids, named alike up to a number. */
 bool threads_are_kin(const struct thread *a, const struct thread *b);
-/* Whether the culprit stands for its whole cgroup, as a neighbour of the victim. */
-bool is_foreign_cgroup(const struct thread *culprit, const struct thread *victim);

@@ -78,6 +78,16 @@ static int64_t bar_ns(const struct explain_view *view)
                : view->worst.items[view->worst.count - 1]->score_ns;
 }
 
+/* By its wakers' queueing, or by the owner of a lock that it lent its priority to. */
+static int64_t held_up_before_ns(const struct explain_view *view, const struct wait *wait)
+{
+    const struct explain_slot *slot = thread_slot(wait->thread, view->slot);
+    int64_t queued_ns = chain_queued_before_ns(view->chains, wait);
+    if (slot->inversion.since_ns <= 0 || wait->kind == WAIT_PREEMPT)
+        return queued_ns;
+    return MAX(queued_ns, wait_delay_ns(slot->inversion.since_ns, wait->start_ns));
+}
+
 static int64_t score_of(struct explain_view *view, const struct wait *wait)
 {
     const struct explain_options *options = &view->options;
@@ -86,8 +96,7 @@ static int64_t score_of(struct explain_view *view, const struct wait *wait)
          options->at_ns - AT_SLACK_NS >= wait->start_ns + wait->delay_ns))
         return -1;
     if (options->culprit == ID_UNKNOWN)
-        return add_ns(wait->delay_ns,
-                      view->chains ? chain_queued_before_ns(view->chains, wait) : 0);
+        return add_ns(wait->delay_ns, view->chains ? held_up_before_ns(view, wait) : 0);
     struct culprit_sum sum = {options->culprit, 0};
     if (wait->delay_ns > bar_ns(view))
         causes_walk(view->engine, wait, add_culprit, &sum);

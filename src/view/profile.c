@@ -19,6 +19,7 @@ struct profile_slot {
     struct comm comm;
     const struct cgroup *cgroup;
     struct sampler causes;
+    bool ran;
 };
 
 struct profile_view {
@@ -71,13 +72,9 @@ static void note_settings(struct profile_view *view, struct profile_group *group
     group->quota.path = pooled(view, group->quota.path);
 }
 
-static void leave_group(struct profile_view *view, const struct thread *thread,
-                        struct profile_slot *slot)
+static void add_evidence(struct profile_view *view, struct profile_group *group,
+                         const struct evidence *evidence)
 {
-    if (!slot->group)
-        return;
-    struct profile_group *group = &slot->group->public;
-    const struct evidence *evidence = sampler_settle(&slot->causes);
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         group->cause_ns[cause] = add_ns(group->cause_ns[cause], evidence->cause_ns[cause]);
     for (unsigned i = 0; i < evidence->threads.count; i++) {
@@ -86,6 +83,17 @@ static void leave_group(struct profile_view *view, const struct thread *thread,
     }
     group->sampled |= evidence->sampled;
     group->inferred |= evidence->inferred_throttled_ns > 0;
+}
+
+static void leave_group(struct profile_view *view, const struct thread *thread,
+                        struct profile_slot *slot)
+{
+    if (!slot->group)
+        return;
+    struct profile_group *group = &slot->group->public;
+    const struct evidence *evidence = sampler_settle(&slot->causes);
+    if (evidence)
+        add_evidence(view, group, evidence);
     note_settings(view, group, thread);
     sampler_free(&slot->causes);
     *slot = (struct profile_slot){0};
@@ -111,7 +119,7 @@ static void join_group(struct profile_view *view, const struct thread *thread,
         *ARRAY_PUSH(view->groups) = &group->public;
     }
     group->public.threads++;
-    *slot = (struct profile_slot){group, thread->id.comm, thread->cgroup, {0}};
+    *slot = (struct profile_slot){group, thread->id.comm, thread->cgroup, {0}, slot->ran};
 }
 
 static void close_second(struct group *group)
@@ -153,16 +161,21 @@ static void on_wait(void *self, const struct wait *wait)
 static void on_slice_end(void *self, const struct slice *slice)
 {
     struct profile_view *view = self;
-    struct group *group = ((struct profile_slot *)thread_slot(slice->thread, view->slot))->group;
-    if (group)
-        group->runtime_ns =
-            add_ns(group->runtime_ns, engine_slice_in_window_ns(view->engine, slice));
+    struct profile_slot *slot = thread_slot(slice->thread, view->slot);
+    int64_t length_ns = engine_slice_in_window_ns(view->engine, slice);
+    slot->ran |= length_ns > 0;
+    if (slot->group)
+        slot->group->runtime_ns = add_ns(slot->group->runtime_ns, length_ns);
 }
 
 static void on_thread_end(void *self, struct thread *thread)
 {
     struct profile_view *view = self;
-    leave_group(view, thread, thread_slot(thread, view->slot));
+    struct profile_slot *slot = thread_slot(thread, view->slot);
+    /* A thread that now has a CPU to itself never waits, but it has not gone. */
+    if (!slot->group && slot->ran && thread->selected && thread->id.tid != IDLE_TID)
+        join_group(view, thread, slot);
+    leave_group(view, thread, slot);
 }
 
 struct profile_view *profile_view_new(struct engine *engine)

@@ -1,9 +1,10 @@
 #pragma once
 
-/* From evidence to a verdict, with the facts that a remedy needs. docs/causes.md has the rules. */
+/* From evidence to a verdict, with the facts that a remedy needs. docs/why.md has the rules. */
 
 #include "base/string_pool.h"
 #include "view/evidence.h"
+#include "view/neighbour.h"
 
 enum verdict {
     VERDICT_NEIGHBOUR,
@@ -50,12 +51,17 @@ struct judgement {
     unsigned allowed_count;
     bool from_cpuset;
     const char *handler;
-    bool neighbour_is_cgroup;
+    bool namesakes; /* saturated, and mostly by threads with the culprit's name */
+    enum neighbour_kind neighbour;
     enum lever lever;
     /* The cgroup whose quota ran out, or whose weight is the lever. Its path is NULL if none. */
     struct cgroup_settings group;
+    struct cgroup_settings ceiling; /* likewise, the nearest quota above one that ran out */
+    uint32_t rival_weight;          /* of the victim's side, against `group`; 0 if it has none */
 };
 
+/* By its name, since few traces say. */
+bool is_kernel_thread(const struct task_id *task);
 struct party party_of(const struct thread *thread, struct string_pool *strings);
 struct judgement judge(const struct evidence *evidence, const struct thread *victim,
                        struct string_pool *strings);

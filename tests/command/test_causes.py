@@ -61,6 +61,12 @@ class Check(Case):
         for part in ("VERDICT    victim[186] waited", "behind hog[187]", "\nTRY ", "schedwhy explain --tid 186", "\nTRUST"):
             self.assertIn(part, screen)
         self.assertLessEqual(len(screen.splitlines()), 24)
+        self.assertNotIn("Take care", screen)
+
+    def test_no_line_passes_100_columns(self):
+        recording = simulated("--cgroups 5 --quota 20ms --period 100ms --threads 30 --switches 5000")
+        for command in ("check", "explain"):
+            self.assertLessEqual(max(map(len, run(command, "-", stdin=recording).stdout.splitlines())), 100)
 
     def test_a_healthy_trace_says_so_and_stops(self):
         self.assertEqual(rows("check", "-", stdin=HEALTHY), [])
@@ -73,6 +79,15 @@ class Check(Case):
         self.assertEqual(verdict(rounds([(SIBLING, 12000)])), ("victim", "own_threads", "task", 2))
         crowd = [((name, tid, tid, 120), 3000) for tid, name in enumerate("ant bee cat dog eel".split(), 10)]
         self.assertEqual(verdict(rounds(crowd, other_cpu=BATCH))[1], "saturated")
+
+    def test_many_processes_of_one_name_are_pointed_out(self):
+        (row,) = rows("check", "-", stdin=rounds([(("cc", tid, tid, 120), 3000) for tid in range(10, 15)], other_cpu=BATCH))
+        self.assertEqual(row["verdict"], "saturated")
+        self.assertIn("processes named like cc[", row["remedy"])
+
+    def test_a_kernel_thread_is_not_to_be_demoted(self):
+        (row,) = rows("check", "-", stdin=rounds([(("kworker/0:1", 8, 8, 120), 12000)]))
+        self.assertIn("the kernel's own", row["remedy"])
 
     def test_many_short_waits_affect_a_thread_too(self):
         busy = trace(*(event for now in range(0, 100000, 2000) for event in (
@@ -170,7 +185,8 @@ class Explain(Case):
                      switch(110, 0, HOG, "S", boosted), setprio(9000, boosted, 49, 120), wake(9001, 0, BATCH, HOG, 0),
                      switch(9010, 0, BATCH, "R", HOG), switch(9100, 0, HOG, "S", DECOY))
         self.assertEqual(rows("explain", "--tid", "3", "-", stdin=text)[0]["lock_owner_tid"], 5)
-        for tid, part in (("3", "blocked for 8.90 ms"), ("4", "batch[5] ran on a priority that it inherited"), ("5", "it holds a lock")):
+        for tid, part in (("3", "blocked for 8.90 ms"), ("3", "because of a lock held by batch[5]"),
+                          ("4", "batch[5] ran on a priority that it inherited"), ("5", "it holds a lock")):
             self.assertIn(part, run("explain", "--tid", tid, "-", stdin=text).stdout)
 
 
@@ -207,6 +223,10 @@ class Diff(Case):
         screen = run("diff", self.before, self.after).stdout
         for part in ("victim waits 90% less", "similar load", "no overlap"):
             self.assertIn(part, screen)
+
+    def test_a_thread_that_no_longer_waits_has_not_gone(self):
+        self.after.write_bytes(trace(switch(0, 0, IDLE, "R", VICTIM), switch(500000, 0, VICTIM, "S", IDLE)))
+        self.assertIn("victim waits 100% less", run("diff", self.before, self.after).stdout)
 
     def test_limits_apply_to_the_second_trace(self):
         run("diff", "--fail-over", "p99=4ms,growth=10%", self.before, self.after)

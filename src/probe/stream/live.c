@@ -295,6 +295,14 @@ static void describe_run(struct live *live)
     facts->recorder_pid = getpid();
 }
 
+/* A container may see only a part of the hierarchy, in which the host's paths mean nothing. */
+static void describe_mount(struct trace_facts *facts, const struct cgroup_mount *mount)
+{
+    size_t size = strlen(mount->directory) + 1;
+    if (strcmp(mount->root, "/") == 0 && size <= sizeof facts->cgroup_mount)
+        memcpy(facts->cgroup_mount, mount->directory, size);
+}
+
 static void prepare_decoder(struct live *live)
 {
     const struct stream_setup *setup = &live->probe->setup;
@@ -320,7 +328,7 @@ static void prepare_decoder(struct live *live)
 
 static bool start(struct live *live, const struct live_options *options, struct error *error)
 {
-    struct cgroup_mount mount;
+    struct cgroup_mount mount = {0};
     machine_online_cpus(&live->cpus.online);
     struct probe_plan plan = {options->wants, &live->cpus.online, cgroupfs_find(&mount) && mount.v1,
                               options->verbose};
@@ -330,6 +338,7 @@ static bool start(struct live *live, const struct live_options *options, struct 
     lanes_init(&live->lanes, probe->lanes, probe->lane_count, probe->setup.cpu_count,
                probe->records);
     describe_run(live);
+    describe_mount(&live->source.facts, &mount);
     prepare_decoder(live);
 #ifdef __GLIBC__
     /* Reading the kernel's types and names has left megabytes free in the heap. */

@@ -12,6 +12,7 @@ enum tag {
     TAG_TOPOLOGY,
     TAG_RECORDED_CPUS,
     TAG_NOTE,
+    TAG_CGROUP_MOUNT,
 };
 
 /* In the order of their bits. */
@@ -73,6 +74,8 @@ void swy_put_facts(struct wire *wire, const struct trace_facts *facts)
     put_tagged(wire, TAG_NUMBERS, &value);
     put_tagged_text(wire, TAG_KERNEL_RELEASE, facts->kernel_release);
     put_tagged_text(wire, TAG_CLOCK, facts->clock);
+    if (*facts->cgroup_mount)
+        put_tagged_text(wire, TAG_CGROUP_MOUNT, facts->cgroup_mount);
     for (size_t i = 0; i < MIN(facts->topology.count, CPU_LIMIT); i++) {
         put_signed(&value, facts->topology.items[i].core);
         put_signed(&value, facts->topology.items[i].package);
@@ -112,6 +115,8 @@ bool swy_get_facts(struct cursor payload, struct trace_facts *facts)
             snprintf(facts->kernel_release, sizeof facts->kernel_release, "%.*s", length, text);
         else if (tag == TAG_CLOCK)
             snprintf(facts->clock, sizeof facts->clock, "%.*s", length, text);
+        else if (tag == TAG_CGROUP_MOUNT)
+            snprintf(facts->cgroup_mount, sizeof facts->cgroup_mount, "%.*s", length, text);
         else if (tag == TAG_TOPOLOGY)
             get_topology(&value, facts);
         else if (tag == TAG_RECORDED_CPUS)
