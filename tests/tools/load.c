@@ -24,7 +24,7 @@
 #include "base/units.h"
 
 /* A longer step of the clock was spent off the CPU. */
-#define LONGEST_STEP_NS (200 * NS_PER_US)
+#define LONGEST_STEP_NS (500 * NS_PER_US)
 
 struct part {
     int index;
@@ -36,7 +36,7 @@ struct part {
 /* An emulator that counts instructions passes NOPs for free, and runs its other CPUs at a PAUSE. */
 static void step(void)
 {
-    for (int i = 0; i < 40; i++)
+    for (int i = 0; i < 100; i++)
         __asm__ volatile(".rept 500\nnop\n.endr");
 #ifdef __x86_64__
     __builtin_ia32_pause();

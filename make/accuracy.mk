@@ -1,0 +1,6 @@
+# See docs/accuracy.md. KERNEL names a guest to run in, and ACCURACY holds the driver's arguments.
+.PHONY: accuracy
+accuracy: $(BUILD)/build.ninja
+	@ninja -C $(BUILD) schedwhy tests/load >&2
+	@$(if $(KERNEL),tests/guest/run --kernel $(KERNEL) --timeout 7200) \
+		env PEERS_DIR='$(PEERS_DIR)' python3 -B -m bench.accuracy --build '$(BUILD)' $(ACCURACY)
