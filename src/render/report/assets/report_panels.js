@@ -67,7 +67,7 @@ function showVerdict(summary, worst)
     byId("title").textContent = summary.title;
     const began = summary.wall_ms === null ? null : new Date(summary.wall_ms).toJSON();
     byId("about").textContent = [
-        `${duration(summary.span_ns)} of ${summary.format}`,
+        duration(summary.span_ns) + (summary.format === "live" ? "" : ` of ${summary.format}`),
         counted(summary.cpus, "CPU"),
         summary.kernel && `kernel ${summary.kernel}`,
         began && `${began.replace("T", " ").replace(/\..*/, "")} UTC`,

@@ -1,7 +1,9 @@
 // What ran on each CPU, with the marked waits under it.
 "use strict";
 
-const MOST_WAIT_ROWS = 3;
+/** Shared among the CPUs, though each may have the least. */
+const WAIT_ROWS_IN_ALL = 20;
+const LEAST_WAIT_ROWS = 3;
 const CPUS_IN_GROUP = 8;
 const NARROWEST_VIEW_NS = 1000;
 /** The y axis counts in these, which are pixels unless the lanes have to be squeezed. */
@@ -67,7 +69,7 @@ function readLanes(waits)
         const rows = lanes.get(wait.cpu)?.waitRows ?? [];
         const ends = rows.map(row => endOf(row[row.length - 1]));
         const free = ends.findIndex(end => end <= wait.start_ns);
-        if (free < 0 && rows.length < MOST_WAIT_ROWS)
+        if (free < 0 && rows.length < Math.max(WAIT_ROWS_IN_ALL / lanes.size, LEAST_WAIT_ROWS))
             rows.push([ wait ]);
         else
             rows[free < 0 ? ends.indexOf(Math.min(...ends)) : free].push(wait);
