@@ -67,15 +67,6 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
     into->max_ns = MAX(into->max_ns, from->max_ns);
 }
 
-void histogram_expand(const struct histogram *histogram, uint64_t counts[BUCKET_COUNT])
-{
-    memset(counts, 0, BUCKET_COUNT * sizeof *counts);
-    if (histogram->counts)
-        memcpy(counts + histogram->first, histogram->counts, histogram->width * sizeof *counts);
-    for (unsigned i = 0; i < histogram->listed_count; i++)
-        counts[histogram->listed[i]]++;
-}
-
 static unsigned bucket_at_rank(const struct histogram *histogram, uint64_t rank)
 {
     uint8_t listed[BUCKET_COUNT] = {0};

@@ -33,7 +33,6 @@ static inline void histogram_add(struct histogram *histogram, int64_t delay_ns)
 /* For delays counted elsewhere. The caller adds to `total_ns` and `max_ns`. */
 void histogram_add_bucket(struct histogram *histogram, unsigned bucket, uint64_t count);
 void histogram_merge(struct histogram *into, const struct histogram *from);
-void histogram_expand(const struct histogram *histogram, uint64_t counts[BUCKET_COUNT]);
 /* The delay that `fraction` (0 to 1) of them do not exceed; TIME_UNKNOWN if there are none. */
 int64_t histogram_percentile_ns(const struct histogram *histogram, double fraction);
 /* Leaves it empty and usable. */
