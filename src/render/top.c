@@ -175,7 +175,8 @@ void top_rows_add(struct rows *rows, const struct top_view *view, const struct t
             continue;
         struct judgement judgement = top_view_judge(view, row, &strings);
         row_int(rows, table->now_ns);
-        row_known(rows, table->unit == TOP_THREADS ? row->task.tid : ID_UNKNOWN);
+        bool is_thread = table->unit == TOP_THREADS || row->task.pid == ID_UNKNOWN;
+        row_known(rows, is_thread ? row->task.tid : ID_UNKNOWN);
         row_known(rows, row->task.pid);
         row_text(rows, task_name(&row->task));
         row_text(rows, cgroup_of(row));

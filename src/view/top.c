@@ -32,7 +32,8 @@ struct top_view {
     ARRAY(struct top_cpu) cpus;
     ARRAY(struct top_row *) listed;
     uint64_t interval;
-    int64_t since_ns, interval_start_ns;
+    bool started;
+    int64_t since_ns, interval_start_ns, window_end_ns;
     unsigned explained;
     int64_t longest_in_interval_ns;
 };
@@ -64,6 +65,22 @@ static struct top_cpu *cpu_of(struct top_view *view, int cpu)
     return &view->cpus.items[cpu];
 }
 
+/* Only the first event fixes the window. */
+static void start_first_interval(struct top_view *view)
+{
+    view->started = true;
+    view->since_ns = view->interval_start_ns = engine_covered(view->engine).start_ns;
+    view->window_end_ns = engine_window(view->engine).end_ns;
+}
+
+/* The part of a span that lies in the interval under way. */
+static inline int64_t in_interval_ns(struct top_view *view, int64_t start_ns, int64_t end_ns)
+{
+    if (unlikely(!view->started))
+        start_first_interval(view);
+    return wait_delay_ns(MAX(start_ns, view->interval_start_ns), MIN(end_ns, view->window_end_ns));
+}
+
 static void explain_if_affordable(struct top_view *view, struct top_slot *slot,
                                   const struct wait *wait)
 {
@@ -90,8 +107,7 @@ static inline struct gathered *gather(struct top_view *view, const struct wait *
     if (unlikely(wait->delay_ns > slot->explained_ns))
         explain_if_affordable(view, slot, wait);
     /* What came before this interval was counted then, as an open wait. */
-    int64_t recent_ns = wait_delay_ns(MAX(wait->start_ns, view->interval_start_ns),
-                                      wait->start_ns + wait->delay_ns);
+    int64_t recent_ns = in_interval_ns(view, wait->start_ns, wait->start_ns + wait->delay_ns);
     struct top_cpu *cpu = cpu_of(view, wait->cpu);
     slot->gathered->in_interval_ns = add_ns(slot->gathered->in_interval_ns, recent_ns);
     cpu->waited_ns = add_ns(cpu->waited_ns, recent_ns);
@@ -109,7 +125,7 @@ static void on_wait(void *self, const struct wait *wait)
 static void count_slice(struct top_view *view, const struct slice *slice, int64_t end_ns)
 {
     struct top_cpu *cpu = cpu_of(view, slice->cpu);
-    int64_t length_ns = wait_delay_ns(MAX(slice->start_ns, view->interval_start_ns), end_ns);
+    int64_t length_ns = in_interval_ns(view, slice->start_ns, end_ns);
     cpu->known_ns = add_ns(cpu->known_ns, length_ns);
     cpu->busy_ns = add_ns(cpu->busy_ns, slice->thread->id.tid == IDLE_TID ? 0 : length_ns);
 }
@@ -192,11 +208,19 @@ static void empty_gathered(struct top_view *view, struct thread *thread)
     thread_release(thread);
 }
 
+/* Once the trace has gone past the window, the engine's open waits are those of a later time. */
+static bool is_waiting(const struct top_view *view, struct thread *thread, struct wait *open)
+{
+    return engine_totals(view->engine)->last_ns <= view->window_end_ns &&
+           engine_open_wait(view->engine, thread, open) &&
+           selection_has_cpu(engine_selection(view->engine), open->cpu);
+}
+
 static void add_to_rows(struct top_view *view, struct thread *thread, double interval_ns)
 {
     struct gathered *gathered = slot_of(view, thread)->gathered;
     struct wait open;
-    int64_t open_ns = engine_open_wait(view->engine, thread, &open) ? open.delay_ns : 0;
+    int64_t open_ns = is_waiting(view, thread, &open) ? open.delay_ns : 0;
     const struct evidence *evidence = sampler_settle(&gathered->causes);
     for (enum top_unit unit = 0; unit < TOP_UNIT_COUNT; unit++) {
         struct top_row *row = row_for(view, unit, thread);
@@ -260,15 +284,14 @@ static void end_cpu_intervals(struct top_view *view, int64_t end_ns, double inte
 
 void top_view_end_interval(struct top_view *view, int64_t end_ns)
 {
-    if (!view->interval++)
-        view->since_ns = view->interval_start_ns = engine_covered(view->engine).start_ns;
+    if (!view->started)
+        start_first_interval(view);
+    view->interval++;
     double interval_ns = (double)MAX(end_ns - view->interval_start_ns, 1);
-    const struct selection *selection = engine_selection(view->engine);
     size_t cursor = 0;
     struct wait open;
     for (struct thread *thread; (thread = engine_next_thread(view->engine, &cursor));)
-        if (thread->selected && engine_open_wait(view->engine, thread, &open) && open.delay_ns &&
-            selection_has_cpu(selection, open.cpu))
+        if (thread->selected && is_waiting(view, thread, &open) && open.delay_ns)
             gather(view, &open);
     for (enum top_unit unit = 0; unit < TOP_UNIT_COUNT; unit++)
         retire_rows(view, unit);

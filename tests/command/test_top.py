@@ -1,9 +1,10 @@
 import os
+import re
 import signal
 
 from command.test_causes import SPINNER
 from command.test_command_line import trace_with_name
-from harness import BINARY, Case, rows, run
+from harness import BINARY, Case, json_rows, rows, run
 from terminal import Terminal, needs_tmux
 from two_cpus import DB, IDLE, TRACE, WORKER, line, switch, trace, wake
 
@@ -22,6 +23,24 @@ class Batch(Case):
     def test_by_process(self):
         self.assertEqual({row["pid"]: row["total_ns"] for row in rows("top", "--by", "process", "-", stdin=TRACE)},
                          {11: 2200000, 10: 100000})
+
+    def test_a_window_bounds_the_cpu_strips_and_the_rate(self):
+        # From 2 to 3.5 ms, CPU 0 is busy for 1 ms and CPU 1 not at all.
+        self.assertRegex(run("top", "--time", "+2ms,+3.5ms", "-", stdin=TRACE).stdout, r"cpu0 +67% .*cpu1 +0% ")
+        # The worker waits from 4.8 to 6 ms, which is half of this window.
+        (row,) = rows("top", "--time", "+5.5ms,+6.5ms", "-", stdin=TRACE)
+        self.assertEqual((row["total_ns"], row["per_second_ns"]), (1200000, 500 * MS))
+
+    def test_a_wait_that_starts_after_the_window_is_not_in_it(self):
+        text = trace(switch(0, 0, IDLE, "R", DB), wake(500000, 0, DB, WORKER, 0), line(900000, 0, DB, "cpu_idle: state=1"))
+        self.assertEqual(rows("top", "--time", ",+0.1", "-", stdin=text), [])
+
+    def test_groups_that_the_trace_lacks(self):
+        text = re.sub(rb"\([ \d-]{7}\) ", b"", TRACE)
+        done = run("top", "--by", "process", "--format", "json", "-", stdin=text)
+        self.assertEqual({row["tid"] for row in json_rows(done.stdout)}, {10, 11})
+        self.assertIn("no process ids", done.stderr)
+        self.assertIn("no cgroups", run("top", "--by", "cgroup", "-", stdin=text).stderr)
 
     def test_a_starving_thread_shows_while_it_waits(self):
         text = trace(switch(0, 0, IDLE, "R", DB), wake(0, 0, DB, WORKER, 0), line(2500000, 0, DB, "cpu_idle: state=1"))

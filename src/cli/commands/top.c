@@ -125,6 +125,16 @@ static bool run_session(struct top_run *run, struct session *session, struct err
     return true;
 }
 
+static void note_missing_units(const struct request *request, enum top_unit unit,
+                               const struct engine_totals *totals)
+{
+    if (unit == TOP_PROCESSES && !totals->has_pids)
+        note(request, "this trace has no process ids, so each thread has a row of its own");
+    if (unit == TOP_CGROUPS && !totals->has_cgroups)
+        note(request, "this trace has no cgroups, so all threads share one row: `schedwhy record` "
+                      "keeps them");
+}
+
 static bool run_top(struct request *request, void *data, struct error *error)
 {
     const struct top_settings *settings = data;
@@ -164,6 +174,8 @@ static bool run_top(struct request *request, void *data, struct error *error)
         top_screen_draw(&run.screen);
     ok = ok && run_session(&run, session, error);
     terminal_close();
+    if (ok)
+        note_missing_units(request, run.screen.unit, engine_totals(engine));
     rows_close(run.rows);
     top_screen_free(&run.screen);
     top_view_free(run.screen.view);
@@ -179,9 +191,8 @@ const struct command top_command = {
     .operands = "[TRACE | -- PROGRAM ARGS...]",
     .description =
         "Lists threads, processes or cgroups by the time that they have waited for a CPU, with "
-        "their p99, "
-        "their longest wait, their recent history and the main cause, under a strip for each CPU. "
-        "Enter explains the selected row's worst wait, and ? lists the keys.\n\n"
+        "their p99, their longest wait, their recent history and the main cause, under a strip for "
+        "each CPU. Enter explains the selected row's worst wait, and ? lists the keys.\n\n"
         "A trace is played one interval at a time. Without a terminal, each interval is printed "
         "instead.",
     .examples =
