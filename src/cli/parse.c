@@ -125,6 +125,16 @@ static int next_word(int argc, char **argv, const char *letters, const struct op
     return OPERAND;
 }
 
+/* bcc's tools get these from argp. They count only where the command has no such option. */
+static int with_argp_spellings(int found, const char *word)
+{
+    if (found != '?')
+        return found;
+    if (optopt == 'V')
+        return VERSION;
+    return optopt == '?' || strcmp(word, "--usage") == 0 ? HELP : found;
+}
+
 enum parse_result parse_arguments(int argc, char **argv, struct request *request, void *settings,
                                   struct error *error)
 {
@@ -143,6 +153,7 @@ enum parse_result parse_arguments(int argc, char **argv, struct request *request
 
     bool ok = split_command(&argc, argv, request, error);
     for (int found; ok && (found = next_word(argc, argv, letters, known)) != -1;) {
+        found = with_argp_spellings(found, argv[optind - 1]);
         if (found == HELP || found == VERSION)
             return found == HELP ? PARSE_HELP : PARSE_VERSION;
         if (found == OPERAND)

@@ -1,6 +1,7 @@
 #include "cli/session.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/stop.h"
@@ -19,7 +20,7 @@ struct session {
     struct source *source;
     struct engine *engine;
     bool streaming; /* somebody is waiting for each result */
-    bool answered;
+    bool read_to_the_end, answered;
     int64_t longest_open_ns;
     struct task_id longest_open;
     struct event batch[EVENT_BATCH];
@@ -65,12 +66,15 @@ static bool open_live(struct session *session, struct error *error)
         .span = request->span,
         .verbose = request->verbose,
     };
+    if (!check_live_cpus(request, error))
+        return false;
     stop_on_signals();
     session->streaming = true;
-
     session->source = live_open(&options, error);
-    if (session->source && !session->options.quiet)
+    if (session->source && !session->options.quiet) {
         note_live_start(request);
+        note_absent_ids(request);
+    }
     return session->source != NULL;
 }
 
@@ -80,6 +84,30 @@ void note_live_start(const struct request *request)
         note(request, "tracing for %s...", duration_words(request->span.duration_ns).text);
     else if (!request->span.command)
         note(request, "tracing... Ctrl-C ends it");
+}
+
+static void note_absent(const struct request *request, const char *kind, const int32_t *ids,
+                        size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (kill(ids[i], 0) != 0 && errno == ESRCH)
+            note(request, "there is no %s %d now", kind, (int)ids[i]);
+}
+
+void note_absent_ids(const struct request *request)
+{
+    const struct selection *selection = &request->selection;
+    note_absent(request, "process", selection->pids.items, selection->pids.count);
+    note_absent(request, "thread", selection->tids.items, selection->tids.count);
+}
+
+bool check_live_cpus(const struct request *request, struct error *error)
+{
+    long count = sysconf(_SC_NPROCESSORS_CONF);
+    for (int cpu = 0; cpu < MIN(count, CPU_LIMIT); cpu++)
+        if (selection_has_cpu(&request->selection, cpu))
+            return true;
+    return fail(error, "the filter matched nothing: this machine's CPUs are 0 to %ld", count - 1);
 }
 
 static const char *path_to_read(const struct session *session)
@@ -148,6 +176,13 @@ const struct event *session_batch(const struct session *session)
     return session->batch;
 }
 
+/* A command is left to finish, since stopping would kill it. */
+static bool live_window_has_passed(const struct session *session)
+{
+    return session_is_live(session) && !session->request->span.command &&
+           engine_totals(session->engine)->last_ns > engine_window(session->engine).end_ns;
+}
+
 ssize_t session_step(struct session *session, struct error *error)
 {
     struct out *out = session->request->out;
@@ -163,6 +198,9 @@ ssize_t session_step(struct session *session, struct error *error)
         name_the_trace(session, error);
     else
         engine_feed(session->engine, session->batch, (size_t)count);
+    session->read_to_the_end = count == 0;
+    if (live_window_has_passed(session))
+        stop_request();
     if (session->input && !session->options.quiet)
         progress_show(out, "reading", input_progress(session->input));
     return count;
@@ -201,7 +239,9 @@ static void say(const struct session *session, const char *sentence)
 
 static void note_open_waits(struct session *session)
 {
-    if (session->longest_open_ns < NOTABLE_OPEN_WAIT_NS || session->options.shows_open_waits)
+    /* Where reading stopped early, the rest of the file may well end the wait. */
+    if (session->longest_open_ns < NOTABLE_OPEN_WAIT_NS || session->options.shows_open_waits ||
+        (session->input && !session->read_to_the_end))
         return;
     char *sentence = xformat(
         "%s was still waiting when the trace ended, after %s; `waits --open` lists such waits",

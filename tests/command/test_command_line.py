@@ -30,6 +30,15 @@ class Usage(Case):
                 self.assertIn(message, done.stderr)
                 self.assertEqual(done.stdout, "")
 
+    def test_spellings_of_the_replaced_tools(self):
+        for command in ("hist", "slower"):
+            for theirs, ours in (("-V", "--version"), ("-?", "--help"), ("--usage", "--help")):
+                self.assertEqual(run(command, theirs).stdout, run(command, ours).stdout)
+        self.assertEqual(rows("latency", "-f", "-", stdin=TRACE), rows("latency", "-", stdin=TRACE))
+
+    def test_a_priority_that_nobody_had(self):
+        self.assertIn("matched nothing", run("timehist", "--prio", "7", "-", stdin=TRACE, status=1).stderr)
+
     def test_bad_input_exits_1_and_says_why(self):
         self.assertIn("No such file", run("latency", "/nonexistent/trace", status=1).stderr)
         self.assertIn("empty", run("latency", "-", status=1).stderr)

@@ -3,7 +3,7 @@
 import re
 
 from harness import BINARY, Case, rows, run
-from two_cpus import T0, TRACE, US
+from two_cpus import APP, DB, IDLE, T0, TRACE, US, WORKER, switch, trace, wake
 
 
 def text(*arguments, **options):
@@ -37,6 +37,11 @@ class Hist(Case):
         self.assertEqual([(row["start_ns"] - T0, row["count"]) for row in rows("hist", "4ms", "-", stdin=TRACE)],
                          [(0, 2), (4000 * US, 3), (8000 * US, 0)])
         self.assertEqual(len(rows("hist", "4ms", "2", "-", stdin=TRACE)), 2)
+
+    def test_stopping_early_does_not_call_a_later_wait_unfinished(self):
+        turns = [switch(us, 1, *((APP, "S", IDLE) if us % 200 else (IDLE, "R", APP))) for us in range(0, 900000, 100)]
+        long = trace(switch(0, 0, IDLE, "R", DB), wake(0, 0, DB, WORKER, 0), *turns, switch(900000, 0, DB, "S", WORKER))
+        self.assertNotIn("still waiting", run("hist", "20ms", "1", "-", stdin=long).stderr)
 
     def test_groups(self):
         self.assertEqual({row["tid"]: row["count"] for row in rows("hist", "-L", "-", stdin=TRACE)}, {10: 3, 11: 2})

@@ -200,7 +200,6 @@ static const struct option_spec options[] = {
     {.name = "cgroup", .letter = 'c', .kind = OPTION_COMMON},
     {"style", 0, OPTION_CHOICE, SETTING(style), "runqlat|btrace",
      "btrace is OpenBSD's runqlat.bt: a histogram and the maximum each second", NULL},
-
     {0},
 };
 

@@ -3,7 +3,7 @@
 #include "cli/session.h"
 
 struct latency_settings {
-    bool per_thread;
+    bool per_thread, force;
     struct latency_order order;
 };
 
@@ -83,6 +83,8 @@ const struct command latency_command = {
              "largest first by avg, max, switch, runtime, total or pid (default: "
              "avg,max,switch,runtime)",
              parse_order},
+            {"force", 'f', OPTION_FLAG, SETTING(force), NULL,
+             "accepted for perf's sake: a file's owner is never checked", NULL},
             {.name = "cpu", .letter = 'C', .kind = OPTION_COMMON},
             {.name = "CPU", .kind = OPTION_SYNONYM, .value_name = "cpu"},
             {0},

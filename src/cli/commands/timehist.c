@@ -109,6 +109,19 @@ static void note_missing_stacks(const struct request *request, const struct sett
         note(request, "the trace has no callchains: record it with -g");
 }
 
+struct prio_watch {
+    const struct prio_filter *filter;
+    bool matched;
+};
+
+static void watch_priority(void *self, const struct slice *slice)
+{
+    struct prio_watch *watch = self;
+    int prio = slice->thread->id.prio;
+    watch->matched |= slice->thread->selected && prio >= PRIO_DEADLINE && prio <= PRIO_LAST &&
+                      watch->filter->wanted[prio - PRIO_DEADLINE];
+}
+
 static bool run(struct request *request, void *data, struct error *error)
 {
     struct settings *settings = data;
@@ -132,8 +145,14 @@ static bool run(struct request *request, void *data, struct error *error)
         sink = timehist_rows_sink(rows);
     }
     struct timehist *timehist = timehist_new(engine, &settings->view, sink.run ? &sink : NULL);
+    struct prio_watch watch = {&settings->view.priorities, !settings->view.priorities.given};
+    if (!watch.matched)
+        engine_observe(engine, &(struct observer){.self = &watch, .slice_end = watch_priority});
 
-    bool done = session_run(session, error);
+    bool done = session_run(session, error) &&
+                (watch.matched ||
+                 fail(error, "the filter matched nothing: no such thread ran at that priority, "
+                             "which is the kernel's (120 + nice; 99 - a real-time priority)"));
     if (rows)
         rows_close(rows);
     if (done && settings->view.summary)

@@ -15,13 +15,16 @@ struct list_settings {
 struct list_run {
     struct wait_writer *writer;
     int64_t longer_than_ns;
+    bool listed_any;
 };
 
 static void on_wait(void *self, const struct wait *wait)
 {
-    const struct list_run *run = self;
-    if (wait->delay_ns > run->longer_than_ns)
-        wait_writer_add(run->writer, wait);
+    struct list_run *run = self;
+    if (wait->delay_ns <= run->longer_than_ns)
+        return;
+    wait_writer_add(run->writer, wait);
+    run->listed_any = true;
 }
 
 static bool list_through_engine(struct request *request, bool with_open, enum wait_layout layout,
@@ -32,9 +35,9 @@ static bool list_through_engine(struct request *request, bool with_open, enum wa
     if (!session)
         return false;
     struct list_run run = {
-        wait_writer_new(request->out, (enum output_format)request->format, layout,
-                        session_clock(session)),
-        longer_than_ns,
+        .writer = wait_writer_new(request->out, (enum output_format)request->format, layout,
+                                  session_clock(session)),
+        .longer_than_ns = longer_than_ns,
     };
     engine_observe(
         session_engine(session),
@@ -60,9 +63,9 @@ static bool list_in_kernel(struct request *request, enum wait_layout layout, int
     if (!probe)
         return false;
     struct list_run run = {
-        wait_writer_new(request->out, (enum output_format)request->format, layout,
-                        counting_clock()),
-        longer_than_ns,
+        .writer = wait_writer_new(request->out, (enum output_format)request->format, layout,
+                                  counting_clock()),
+        .longer_than_ns = longer_than_ns,
     };
     if (request->format == FORMAT_TEXT)
         out_printf(request->out, "Tracing run queue latency higher than %lld us\n",
@@ -76,6 +79,9 @@ static bool list_in_kernel(struct request *request, enum wait_layout layout, int
             count_poll(probe, TIME_MAX, &(struct count_sink){.self = &run, .wait = on_wait}, error);
     wait_writer_free(run.writer);
     counting_close(request, probe);
+    if (progress != COUNT_FAILED && !run.listed_any &&
+        selection_filters_threads(&request->selection))
+        note(request, "the filter matched no wait over %s", duration_words(longer_than_ns).text);
     return progress != COUNT_FAILED;
 }
 
