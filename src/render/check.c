@@ -162,10 +162,13 @@ static void put_table(struct out *out, const struct check_result *result, bool e
             put_finding(out, &result->findings[i], width);
         hidden += !shown;
     }
-    out_text(out, "Hidden: ");
+    uint64_t untroubled = result->untroubled_threads;
     if (hidden)
-        out_printf(out, "%s more affected (--all-threads), ", count_words(hidden).text);
-    out_printf(out, "%s that waited little.\n\n", count_words(result->untroubled_threads).text);
+        out_printf(out, "Hidden: %s more affected (--all-threads)", count_words(hidden).text);
+    if (untroubled)
+        out_printf(out, "%s %s that waited little",
+                   hidden ? "," : "Hidden:", count_words(untroubled).text);
+    out_text(out, hidden || untroubled ? ".\n\n" : "\n");
 }
 
 static void put_elsewhere(struct out *out, const struct judgement *judgement)
@@ -188,7 +191,10 @@ char *check_evidence(const struct judgement *judgement)
     if (culprit->id.tid != ID_UNKNOWN)
         out_printf(out, " %s (%s) alone took %s%s.", task_words(&culprit->id).text,
                    policy_words(culprit->policy, culprit->id.prio).text,
-                   judgement->sampled ? "about " : "", duration_words(judgement->culprit_ns).text);
+                   judgement->sampled                ? "about "
+                   : judgement->culprit_undercounted ? "at least "
+                                                     : "",
+                   duration_words(judgement->culprit_ns).text);
     if (judgement->cause == CAUSE_TASK && judgement->verdict != VERDICT_PINNED &&
         judgement->elsewhere_ns > judgement->judged_ns / 10)
         put_elsewhere(out, judgement);
@@ -222,9 +228,9 @@ char *check_trust(const struct check_result *result, const char *const *notes)
         out_printf(out, " This trace shows no quotas%s.",
                    facts->observes_irqs ? " or affinity" : ", affinity or interrupts");
     else if (!facts->observes_irqs)
-        out_text(out, " Interrupts count as the running task's time.");
+        out_text(out, " Interrupts were not recorded.");
     if (facts->recorder_pid != ID_UNKNOWN)
-        out_printf(out, " schedwhy itself caused %s of the waiting.",
+        out_printf(out, " schedwhy caused %s of the waiting.",
                    percent_words(result->recorder_ns, result->total_ns).text);
     return out_take_text(out);
 }

@@ -5,8 +5,9 @@
 #include "render/escape.h"
 #include "render/verdict.h"
 
-#define LABEL_WIDTH 34
+#define LABEL_WIDTH 24
 #define MOST_CULPRIT_LINES 3
+#define LEAST_SHOWN_MS 0.05
 /* A change of less than this part is called none. */
 #define SIMILAR_DIVISOR 10
 #define NOTABLE_RATE_NS NS_PER_MS
@@ -105,10 +106,10 @@ static char *verdict_paragraph(const struct diff_pair *pair)
 static void put_rate_line(struct out *out, const struct diff *diff, const char *prefix,
                           const char *label, int64_t before_ns, int64_t after_ns)
 {
-    if (!before_ns && !after_ns)
-        return;
     double before = (double)per_second(before_ns, diff->span_ns[BEFORE]) / NS_PER_MS,
            after = (double)per_second(after_ns, diff->span_ns[AFTER]) / NS_PER_MS;
+    if (*prefix && MAX(before, after) < LEAST_SHOWN_MS)
+        return;
     out_text(out, prefix);
     out_name(out, label, (int)strlen(prefix) - LABEL_WIDTH);
     out_printf(out, " %17.1f %17.1f %+9.1f\n", before, after, after - before);
@@ -195,15 +196,6 @@ static void put_details(struct out *out, const struct diff *diff, const struct d
     }
     out_text(out,
              before->sampled || after->sampled ? "The split by cause is from samples.\n\n" : "\n");
-}
-
-static struct words quota_words(const struct cgroup_settings *quota)
-{
-    struct words words = {"none"};
-    if (quota->path)
-        snprintf(words.text, sizeof words.text, "%g ms per %g ms",
-                 (double)quota->quota_ns / NS_PER_MS, (double)quota->period_ns / NS_PER_MS);
-    return words;
 }
 
 static void put_setting(struct out *out, const struct diff_pair *pair, const char *what,

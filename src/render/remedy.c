@@ -183,8 +183,10 @@ static void advise_quota(const struct draft *draft)
                    percent_words(spending->top[0].ns, spending->total_ns).text);
     else
         out_text(draft->advice, "Pace the work,");
-    out_text(draft->advice, " or raise the quota at others' expense. Renicing neighbours will not "
-                            "lift it.");
+    out_printf(
+        draft->advice,
+        " or raise the quota (now %s) at others' expense. Renicing neighbours will not lift it.",
+        quota_words(group).text);
     double allowed_ns = quota_in_cpus(group) * (double)draft->context->span_ns;
     if (spending && (double)spending->total_ns < 0.8 * allowed_ns)
         out_printf(draft->advice, " It uses less than its quota on average, so %s may be enough.",

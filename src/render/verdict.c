@@ -70,11 +70,13 @@ struct words cgroup_words(const char *path)
     return words;
 }
 
-static void put_quota(struct out *out, const struct cgroup_settings *group)
+struct words quota_words(const struct cgroup_settings *group)
 {
+    struct words words = {"none"};
     if (group->quota_ns > 0)
-        out_printf(out, " (%g ms per %g ms)", (double)group->quota_ns / NS_PER_MS,
-                   (double)group->period_ns / NS_PER_MS);
+        snprintf(words.text, sizeof words.text, "%g ms per %g ms",
+                 (double)group->quota_ns / NS_PER_MS, (double)group->period_ns / NS_PER_MS);
+    return words;
 }
 
 static void put_neighbour(struct out *out, const struct judgement *judgement, bool brief)
@@ -133,7 +135,8 @@ static void put_verdict(struct out *out, const struct judgement *judgement, bool
         }
         out_printf(out, brief ? "quota of %s" : "because %s had used up its CPU quota",
                    cgroup_words(judgement->group.path).text);
-        put_quota(out, &judgement->group);
+        if (brief && judgement->group.quota_ns > 0)
+            out_printf(out, " (%s)", quota_words(&judgement->group).text);
         break;
     case VERDICT_NEIGHBOUR:
         out_text(out, brief ? "neighbour " : "behind a noisy neighbour, ");

@@ -11,6 +11,8 @@ const char *verdict_name(enum verdict verdict);
 struct words policy_words(int policy, int prio);
 /* The readable name, escaped, and cut in the middle if it is very long. */
 struct words cgroup_words(const char *path);
+/* "20 ms per 100 ms", or "none". */
+struct words quota_words(const struct cgroup_settings *group);
 
 /* "68% of it because /web had used up its CPU quota". */
 char *verdict_reason(const struct judgement *judgement);

@@ -205,6 +205,8 @@ static int worst_first(const void *left, const void *right)
     const struct finding *a = left, *b = right;
     if (a->starved != b->starved)
         return COMPARE(b->starved, a->starved);
+    if (a->leads != b->leads)
+        return COMPARE(b->leads, a->leads);
     if (a->background != b->background)
         return COMPARE(a->background, b->background);
     if (a->judgement.judged_ns != b->judgement.judged_ns)
@@ -216,12 +218,14 @@ static void settle_candidates(struct check_view *view)
 {
     for (size_t i = 0; i < view->candidates.count; i++) {
         struct finding finding = view->candidates.items[i].finding;
-        if (finding.total_ns > view->result.span_ns / AFFECTED_SHARE_DIVISOR)
+        bool waits_much = finding.total_ns > view->result.span_ns / AFFECTED_SHARE_DIVISOR;
+        if (waits_much)
             finding.judgement = view->candidates.items[i].of_all_waits;
         else if (!finding.slow_count)
             continue;
         enum verdict verdict = finding.judgement.verdict;
         finding.background |= verdict == VERDICT_UNKNOWN;
+        finding.leads = waits_much && !finding.background;
         finding.background &=
             !finding.starved && verdict != VERDICT_QUOTA && verdict != VERDICT_PINNED;
         *ARRAY_PUSH(view->findings) = finding;

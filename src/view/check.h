@@ -12,6 +12,7 @@ struct finding {
     int64_t total_ns, max_ns, p50_ns, p99_ns, runtime_ns;
     int64_t open_ns; /* or TIME_UNKNOWN */
     bool starved;
+    bool leads;      /* it mostly sleeps, and yet waits for over 10% of the time */
     bool background; /* CPU-bound, the kernel's own, or unexplained: it ranks last */
 };
 

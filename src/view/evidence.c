@@ -1,5 +1,6 @@
 #include "view/evidence.h"
 
+#include "base/idmap.h"
 #include "view/neighbour.h"
 
 /* The circumstances of shorter waits cost more to look up than they could weigh. */
@@ -82,7 +83,12 @@ static inline void add_task(struct reading *reading, const struct segment *segme
     reading->held_ns =
         segment->length_ns + (culprit == reading->last_culprit ? reading->held_ns : 0);
     reading->last_culprit = culprit;
-    struct suspect news = {culprit->serial, culprit, length_ns, 0, reading->held_ns, segment->prio};
+    struct suspect news = {culprit->serial,  culprit,       length_ns, 0,
+                           reading->held_ns, segment->prio, {{0}}};
+    if (evidence->by_name) {
+        news.name = culprit->id.named ? culprit->id.comm : comm_from("?", 1);
+        news.key = hash_bytes(news.name.text, strlen(news.name.text));
+    }
     reading->task_ns += segment->length_ns;
     suspect(&evidence->threads, &news);
     if (unlikely(culprit->id.pid == reading->recorder_pid && culprit->id.pid != ID_UNKNOWN))

@@ -13,6 +13,7 @@ struct suspect {
     int64_t ns, rank_ns;
     int64_t longest_ns;
     int16_t prio;
+    struct comm name; /* only in evidence that is `by_name` */
 };
 
 /* The heaviest of any number: a newcomer takes over the lightest's place, and its rank. */
@@ -32,6 +33,7 @@ struct evidence {
     int64_t elsewhere_ns, excluded_ns;
     int idle_cpu; /* one of them, if `elsewhere_ns` is above zero; may be CPU_UNKNOWN */
     bool sampled;
+    bool by_name;           /* set it first to count threads of one name as one of `threads` */
     struct cgroup *limiter; /* held; of the longest throttling */
     const char *handler;    /* of the longest interrupt */
     int64_t longest_throttle_ns, longest_handler_ns;

@@ -77,10 +77,9 @@ static void add_evidence(struct profile_view *view, struct profile_group *group,
 {
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         group->cause_ns[cause] = add_ns(group->cause_ns[cause], evidence->cause_ns[cause]);
-    for (unsigned i = 0; i < evidence->threads.count; i++) {
-        const char *name = task_name(&evidence->threads.items[i].thread->id);
-        add_culprit(group, pooled(view, name ? name : "?"), evidence->threads.items[i].ns);
-    }
+    const struct suspect *culprits = evidence->threads.items;
+    for (unsigned i = 0; i < evidence->threads.count; i++)
+        add_culprit(group, pooled(view, culprits[i].name.text), culprits[i].ns);
     group->sampled |= evidence->sampled;
     group->inferred |= evidence->inferred_throttled_ns > 0;
 }
@@ -91,9 +90,7 @@ static void leave_group(struct profile_view *view, const struct thread *thread,
     if (!slot->group)
         return;
     struct profile_group *group = &slot->group->public;
-    const struct evidence *evidence = sampler_settle(&slot->causes);
-    if (evidence)
-        add_evidence(view, group, evidence);
+    add_evidence(view, group, sampler_settle(&slot->causes));
     note_settings(view, group, thread);
     sampler_free(&slot->causes);
     *slot = (struct profile_slot){0};
@@ -120,6 +117,8 @@ static void join_group(struct profile_view *view, const struct thread *thread,
     }
     group->public.threads++;
     *slot = (struct profile_slot){group, thread->id.comm, thread->cgroup, {0}, slot->ran};
+    slot->causes.evidence = xcalloc(1, sizeof *slot->causes.evidence);
+    slot->causes.evidence->by_name = true;
 }
 
 static void close_second(struct group *group)

@@ -248,6 +248,7 @@ static void describe_culprit(struct judgement *judgement, const struct evidence 
     judgement->culprit.id.prio = culprit->prio;
     judgement->culprit.boosted = culprit->thread->boost_end_ns > 0;
     judgement->culprit_ns = culprit->ns;
+    judgement->culprit_undercounted = culprit->rank_ns - culprit->ns > culprit->ns / 100;
     judgement->culprit_longest_ns = evidence->sampled ? TIME_UNKNOWN : culprit->longest_ns;
     if (judgement->verdict == VERDICT_OWN_THREADS)
         judgement->inferred = victim->id.pid == ID_UNKNOWN || culprit->thread->id.pid == ID_UNKNOWN;

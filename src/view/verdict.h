@@ -45,6 +45,7 @@ struct judgement {
     int64_t judged_ns, cause_ns[CAUSE_COUNT];
     int64_t verdict_ns; /* the part of `judged_ns` that the verdict accounts for */
     int64_t culprit_ns, culprit_longest_ns;
+    bool culprit_undercounted; /* among many, some of its time may have gone uncounted */
     int64_t elsewhere_ns;
     int idle_cpu;
     const char *allowed_cpus; /* NULL if unknown */

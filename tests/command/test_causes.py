@@ -1,5 +1,6 @@
 """check, explain, blame and diff, on traces whose causes can be worked out by hand."""
 
+import re
 import subprocess
 
 from harness import FIXTURES, PROJECT, TOOLS, Case, rows, run
@@ -99,6 +100,15 @@ class Check(Case):
         self.assertEqual(rows("check", "-", stdin=text), [])
         urgent = text.replace(b"pid=1 prio=120", b"pid=1 prio=90").replace(b"next_pid=1 next_prio=120", b"next_pid=1 next_prio=90")
         self.assertEqual(verdict(urgent)[1], "realtime")
+
+    def test_a_sleeper_goes_before_the_throttled_thread_that_waits_more(self):
+        sleeper = rounds([(BATCH, 12000)], count=10, other_cpu=IDLE).decode().splitlines(keepends=True)
+        spinner = [event for now in range(0, 1000000, 100000) for event in (
+            switch(now + 1, 1, IDLE, "R", SIBLING), switch(now + 20000, 1, SIBLING, "R", IDLE))]
+        events = sorted([text for text in sleeper + spinner if text[0] != "#"],
+                        key=lambda text: float(re.search(r" (\d+\.\d+): ", text)[1]))
+        self.assertEqual([(row["comm"], row["verdict"]) for row in rows("check", "-", stdin=trace(*events))],
+                         [("victim", "neighbour"), ("sibling", "quota")])
 
     def test_a_starved_thread_leads(self):
         text = SPINNER + "".join((switch(500000, 1, IDLE, "R", DECOY), wake(500001, 1, DECOY, WAKER, 1),
@@ -223,6 +233,10 @@ class Diff(Case):
         screen = run("diff", self.before, self.after).stdout
         for part in ("victim waits 90% less", "similar load", "no overlap"):
             self.assertIn(part, screen)
+
+    def test_a_culprit_of_many_threads_is_counted_in_full(self):
+        self.after.write_bytes(rounds([(("pool", tid, 10, 120), 1000) for tid in range(10, 30)], count=20))
+        self.assertRegex(run("diff", self.before, self.after).stdout, r"\n +pool +0\.0 +200\.0 ")
 
     def test_a_thread_that_no_longer_waits_has_not_gone(self):
         self.after.write_bytes(trace(switch(0, 0, IDLE, "R", VICTIM), switch(500000, 0, VICTIM, "S", IDLE)))
