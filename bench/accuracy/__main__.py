@@ -19,7 +19,7 @@ from .trials import Cure, Outcome, judge_recorded, perform, try_remedy
 
 LEAST_RIGHT_SHARE = 0.95
 LEAST_CUT = 0.25
-MOST_DRAWS = 8
+MOST_DRAWS = 6
 REMEDIES: dict[str, Plant] = {
     "neighbour, same session": plants.neighbour_in_the_session,
     "neighbour, other session": plants.neighbour_in_another_session,

@@ -36,7 +36,7 @@ def sleeper(stage: Stage, cpu: int = -1) -> Thread:
 
 
 def either(stage: Stage, cpu: int = -1) -> Thread:
-    return stage.chance.choice([computer, sleeper])(stage, cpu)
+    return computer(stage, cpu) if stage.chance.random() < 0.5 else sleeper(stage, cpu)
 
 
 def ticker(stage: Stage, cpu: int = -1, priority: int = 0) -> Thread:
@@ -88,18 +88,20 @@ def neighbour_in_the_session(stage: Stage) -> Truth:
 
 
 def neighbour_in_another_session(stage: Stage) -> Truth:
-    """A build: many processes, with many names."""
-    victim, hogs = either(stage), [computer(stage) for _ in pool(stage)]
+    """Many processes with many names, bound to their CPUs. Free ones would leave the victim one."""
+    victim = either(stage)
+    hogs = [computer(stage, cpu) for cpu in CPUS * stage.chance.randint(2, 4)]
     stage.session([victim])
     stage.session(*([hog] for hog in hogs))
     return Truth(victim, hogs, may_escape=True)
 
 
 def neighbour_in_another_cgroup(stage: Stage) -> Truth:
-    """Two containers, each with its work in a cgroup of its own."""
-    victim, hogs = either(stage), pool(stage)
+    """Two containers, each with its work in a cgroup of its own. The neighbour asked for more."""
+    victim, hogs, container = either(stage), pool(stage), stage.cgroup()
+    container.weigh_up(len(CPUS) * stage.chance.randint(2, 4))
     stage.session([victim], cgroup=stage.cgroup(stage.cgroup()))
-    stage.session(hogs[::2], hogs[1::2], cgroup=stage.cgroup(stage.cgroup(), controlled=False))
+    stage.session(hogs[::2], hogs[1::2], cgroup=stage.cgroup(container, controlled=False))
     return Truth(victim, hogs, may_escape=True)
 
 
@@ -168,7 +170,8 @@ def with_no_idle_cpu(plant: Plant) -> Plant:
 
 def realtime_on_its_cpu(stage: Stage) -> Truth:
     cpu = any_cpu(stage)
-    victim, hog = stage.chance.choice([ticker, either])(stage, cpu), burster(stage, cpu)
+    victim = ticker(stage, cpu) if stage.chance.random() < 0.5 else either(stage, cpu)
+    hog = burster(stage, cpu)
     stage.session([victim])
     stage.session([hog])
     return Truth(victim, [hog])

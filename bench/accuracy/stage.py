@@ -17,8 +17,8 @@ from ..process import Failure, output_of
 CPUS = sorted(os.sched_getaffinity(0))
 CGROUP_V1 = Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").exists()
 CGROUP_ROOT = Path("/sys/fs/cgroup/cpu" if CGROUP_V1 else "/sys/fs/cgroup")
-# An autogroup's nice value, and the same weight for a cgroup: 28 times the usual.
-HIGH_NICE, HIGH_SHARES, HIGH_WEIGHT = -15, 29154, 2847
+# The strongest nice value weighs 87 times the usual.
+HIGH_NICE, HIGH_TIMES = -20, 87
 
 Row = dict[str, Any]
 
@@ -53,6 +53,11 @@ class Cgroup:
             (self.folder / "cpu.cfs_quota_us").write_text(str(quota_us))
         else:
             (self.folder / "cpu.max").write_text(f"{quota_us} {period_us}")
+
+    def weigh_up(self, times: int) -> None:
+        file, most = ("cpu.shares", 262144) if CGROUP_V1 else ("cpu.weight", 10000)
+        weight = int((self.folder / file).read_text())
+        (self.folder / file).write_text(str(min(weight * times, most)))
 
     def remove(self) -> None:
         for _ in range(3000):
@@ -94,8 +99,7 @@ class Stage(ExitStack):
         group.folder.mkdir()
         self.cgroups.callback(group.remove)
         if self.outrank and not parent:
-            file, weight = ("cpu.shares", HIGH_SHARES) if CGROUP_V1 else ("cpu.weight", HIGH_WEIGHT)
-            (group.folder / file).write_text(str(weight))
+            group.weigh_up(HIGH_TIMES)
         return group
 
     def ranked(self, *command: str | Path) -> list[str | Path]:
@@ -108,7 +112,8 @@ class Stage(ExitStack):
     def session(self, *processes: list[Thread], cgroup: Cgroup | None = None) -> None:
         """Starts processes that share a session, and fills in their threads' ids."""
         words = [str(cgroup.folder / "cgroup.procs")] if cgroup else []
-        start, threads = list(words), {}
+        start = list(words)
+        threads: dict[int, Thread] = {}
         for process in processes:
             if threads:
                 words += ["+", *start]
