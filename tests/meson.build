@@ -17,3 +17,8 @@ foreach path : run_command(list_files, here, '(', '-path', './unit/*.c', '-o', '
     dependencies: [core_dependency, path.startswith('unit') ? cmocka : []], build_by_default: false)
 endforeach
 alias_target('test-programs', programs)
+
+if get_option('fuzzer')
+  executable('fuzzer', 'fuzz/fuzzer.c', 'support/fuzz_targets.c', link_args: '-fsanitize=fuzzer',
+    dependencies: core_dependency)
+endif
