@@ -11,10 +11,13 @@
 #include "base/memory.h"
 
 #define XZ_MEMORY_LIMIT (UINT64_C(129) << 20)
+#define FREE_EXPANSION (UINT64_C(64) << 20)
+#define EXPANSION_LIMIT 1000
 
 struct decompressor {
     enum compression compression;
     bool at_boundary;
+    uint64_t used, produced;
     z_stream zlib;
     lzma_stream xz;
     ZSTD_DCtx *zstd;
@@ -41,6 +44,21 @@ const char *compression_name(enum compression compression)
 {
     static const char *const names[] = {"plain", "gzip", "zlib", "xz", "zstd"};
     return names[compression];
+}
+
+const char *decompress_fault(enum decompress_status status)
+{
+    static const char *const faults[] = {
+        [DECOMPRESS_CORRUPT] = "is corrupt",
+        [DECOMPRESS_TOO_LARGE] = "needs a window over the limit of 128 MiB",
+        [DECOMPRESS_TOO_DENSE] = "expands past the limit of 1000 times its size",
+    };
+    return faults[status];
+}
+
+bool expands_too_far(uint64_t packed_size, uint64_t size)
+{
+    return size > FREE_EXPANSION && (size - FREE_EXPANSION) / EXPANSION_LIMIT > packed_size;
 }
 
 struct decompressor *decompressor_new(enum compression compression)
@@ -138,6 +156,7 @@ enum decompress_status decompress(struct decompressor *decompressor,
     bool restart = decompressor->at_boundary;
     if (restart && !buffers->in_size)
         return DECOMPRESS_BOUNDARY;
+    const struct decompress_buffers before = *buffers;
     enum decompress_status status;
     if (decompressor->compression == COMPRESSION_ZSTD)
         status = step_zstd(decompressor->zstd, restart, buffers);
@@ -146,5 +165,8 @@ enum decompress_status decompress(struct decompressor *decompressor,
     else
         status = step_zlib(&decompressor->zlib, restart, buffers);
     decompressor->at_boundary = status == DECOMPRESS_BOUNDARY;
-    return status;
+    decompressor->used += before.in_size - buffers->in_size;
+    decompressor->produced += before.out_size - buffers->out_size;
+    return expands_too_far(decompressor->used, decompressor->produced) ? DECOMPRESS_TOO_DENSE
+                                                                       : status;
 }

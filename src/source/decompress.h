@@ -32,8 +32,14 @@ enum decompress_status {
     DECOMPRESS_MORE,     /* in the middle of a stream */
     DECOMPRESS_BOUNDARY, /* a stream has ended, and all of it has been put out */
     DECOMPRESS_CORRUPT,
-    DECOMPRESS_TOO_LARGE, /* it needs a window of over 128 MiB */
+    DECOMPRESS_TOO_LARGE, /* its window */
+    DECOMPRESS_TOO_DENSE, /* all the streams so far, by expands_too_far() */
 };
+
+/* Such as "is corrupt"; NULL for the first two. */
+const char *decompress_fault(enum decompress_status status);
+/* No trace packs this well, and a small file must not fill a disk or take hours. */
+bool expands_too_far(uint64_t packed_size, uint64_t size);
 
 struct decompressor *decompressor_new(enum compression compression);
 void decompressor_free(struct decompressor *decompressor);

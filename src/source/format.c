@@ -1,12 +1,14 @@
 #include "source/format.h"
 
+#include <string.h>
+
 /* Those with a magic number first, and text, which has none, last. */
 static const struct format *const formats[] = {
     &perf_format, &tracedat_format, &swy_format, &perfetto_format, &text_format,
 };
 
-struct source *source_open(struct input *input, const struct read_options *options,
-                           struct error *error)
+static struct source *open_by_content(struct input *input, const struct read_options *options,
+                                      struct error *error)
 {
     if (input_is_directory(input))
         return perf_format.open(input, options, error);
@@ -25,4 +27,15 @@ struct source *source_open(struct input *input, const struct read_options *optio
         fail(error, "not a trace that schedwhy reads: expected perf.data, trace.dat, Perfetto, "
                     ".swy, or the text of ftrace, trace-cmd, perf script or btrace");
     return NULL;
+}
+
+struct source *source_open(struct input *input, const struct read_options *options,
+                           struct error *error)
+{
+    struct source *source = open_by_content(input, options, error);
+    const char *damage = input_damage(input);
+    /* The reader saw only that the bytes end early. */
+    if (!source && damage && !strstr(error->message, damage))
+        fail(error, "%s; as a result, %s", damage, error->message);
+    return source;
 }

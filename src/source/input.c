@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -46,6 +47,15 @@ static struct input *input_new(const char *path)
     return input;
 }
 
+PRINTF_LIKE(2) static void damaged(struct input *input, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (!*input->damage)
+        vsnprintf(input->damage, sizeof input->damage, format, args);
+    va_end(args);
+}
+
 /* Everything moves to a new inner input, so that the caller's pointer stays good. */
 static void wrap(struct input *input, enum compression compression)
 {
@@ -62,15 +72,18 @@ static void wrap(struct input *input, enum compression compression)
 
 static struct input *unwrapped(struct input *input)
 {
-    for (int depth = 0; depth < MOST_WRAPPINGS; depth++) {
+    for (int depth = 0;; depth++) {
         const uint8_t *head;
         size_t size = input_peek(input, COMPRESSION_MAGIC_SIZE, &head);
         enum compression compression = compression_of(head, size);
         if (compression == COMPRESSION_NONE)
-            break;
+            return input;
+        if (depth == MOST_WRAPPINGS) {
+            damaged(input, "it is compressed more times over than the limit of %d", MOST_WRAPPINGS);
+            return input;
+        }
         wrap(input, compression);
     }
-    return input;
 }
 
 struct input *input_open(const char *path, struct error *error)
@@ -129,17 +142,17 @@ bool input_is_directory(const struct input *input)
     return input->directory;
 }
 
-bool input_is_pipe(const struct input *input)
+/* The file or the pipe itself. */
+static const struct input *outermost(const struct input *input)
 {
     while (input->inner)
         input = input->inner;
-    return !input->seekable && !input->directory;
+    return input;
 }
 
-static void damaged(struct input *input, const char *what, const char *how)
+bool input_is_pipe(const struct input *input)
 {
-    if (!*input->damage)
-        snprintf(input->damage, sizeof input->damage, "the %s %s", what, how);
+    return !outermost(input)->seekable && !input->directory;
 }
 
 static size_t fetch_decompressed(struct input *input, uint8_t *into, size_t room)
@@ -161,13 +174,14 @@ static size_t fetch_decompressed(struct input *input, uint8_t *into, size_t room
         enum decompress_status status = decompress(input->decompressor, &buffers);
         input_consume(input->inner, available - buffers.in_size);
         input->between_streams = status == DECOMPRESS_BOUNDARY;
-        if (status == DECOMPRESS_CORRUPT)
-            damaged(input, name, "stream is corrupt");
-        else if (status == DECOMPRESS_TOO_LARGE)
-            damaged(input, name,
-                    "stream needs a window over the limit of 128 MiB; unpack it first");
+        /* One wrapping inside another multiplies what each may do. */
+        if (expands_too_far(outermost(input)->fetched, input->fetched))
+            status = DECOMPRESS_TOO_DENSE;
+        if (decompress_fault(status))
+            damaged(input, "the %s stream %s%s", name, decompress_fault(status),
+                    status == DECOMPRESS_CORRUPT ? "" : "; unpack it first");
         else if (!available && buffers.out == into)
-            damaged(input, name, "stream is cut short");
+            damaged(input, "the %s stream is cut short", name);
     }
     return (size_t)(buffers.out - into);
 }
@@ -183,8 +197,14 @@ static size_t copy_at(struct input *input, uint64_t offset, void *buffer, size_t
     }
     size_t got = read_all_at(input->fd, input->file_start + offset, buffer, size);
     if (got < size)
-        damaged(input, "file could not be read:", errno ? strerror(errno) : "it shrank");
+        damaged(input, "the file could not be read: %s", errno ? strerror(errno) : "it shrank");
     return got;
+}
+
+static bool readable_by(const struct input *input, int64_t deadline_ns)
+{
+    int64_t left_ms = MAX(deadline_ns - monotonic_now_ns(), 0) / NS_PER_MS;
+    return poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, (int)left_ms) > 0;
 }
 
 /* Ctrl-C reaches the writer too, which needs a moment to send the rest and close the pipe. */
@@ -192,9 +212,7 @@ static bool writer_may_finish(struct input *input)
 {
     if (!input->give_up_ns)
         input->give_up_ns = monotonic_now_ns() + WRITER_GRACE_NS;
-    int64_t left_ms = (input->give_up_ns - monotonic_now_ns()) / NS_PER_MS;
-    return left_ms > 0 &&
-           poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, (int)left_ms) > 0;
+    return monotonic_now_ns() < input->give_up_ns && readable_by(input, input->give_up_ns);
 }
 
 static size_t fetch_from_pipe(struct input *input, uint8_t *into, size_t room)
@@ -204,11 +222,11 @@ static size_t fetch_from_pipe(struct input *input, uint8_t *into, size_t room)
         if (got >= 0)
             return (size_t)got;
         if (errno != EINTR) {
-            damaged(input, "input could not be read:", strerror(errno));
+            damaged(input, "the input could not be read: %s", strerror(errno));
             return 0;
         }
     }
-    damaged(input, "reading", "was interrupted");
+    damaged(input, "the reading was interrupted");
     return 0;
 }
 
@@ -249,6 +267,18 @@ size_t input_peek(struct input *input, size_t wanted, const uint8_t **bytes)
         refill(input, wanted);
     *bytes = input->buffer + input->begin;
     return input->end - input->begin;
+}
+
+bool input_stalls(struct input *input, size_t wanted, int64_t deadline_ns)
+{
+    if (input->seekable || input->inner)
+        return false;
+    while (input->end - input->begin < wanted && !input->ended && !stop_requested()) {
+        if (!readable_by(input, deadline_ns))
+            return true;
+        refill(input, 0);
+    }
+    return false;
 }
 
 void input_consume(struct input *input, size_t size)

@@ -27,6 +27,11 @@ bool input_is_pipe(const struct input *input);
  * input ends first. They stay in place until the next peek.
  */
 size_t input_peek(struct input *input, size_t wanted, const uint8_t **bytes);
+/*
+ * Waits for `wanted` bytes, and tells whether a plain pipe has still not sent them at the deadline,
+ * which is on monotonic_now_ns()'s clock. Like a peek, it may move the bytes.
+ */
+bool input_stalls(struct input *input, size_t wanted, int64_t deadline_ns);
 /* Steps over bytes that the last peek returned. */
 void input_consume(struct input *input, size_t size);
 uint64_t input_offset(const struct input *input);

@@ -6,6 +6,8 @@
 #include "symbols/regular_file.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
+/* A trace can name one file in endless ways, and each would be loaded. */
+#define LOADED_LIMIT_MIB 512
 
 struct object {
     const char *path;
@@ -122,7 +124,7 @@ static void read_debug_file(struct object *object, const char *root)
     elf_file_free(&debug);
 }
 
-static void load(const struct objects *objects, struct object *object, int32_t pid)
+static void load(struct objects *objects, struct object *object, int32_t pid)
 {
     object->tried = true;
     /* "[vdso]" and "//anon" are no files. */
@@ -130,6 +132,13 @@ static void load(const struct objects *objects, struct object *object, int32_t p
         return;
     if (elf_obstacle) {
         facts_note(objects->kernel->facts, "user frames are not named: %s", elf_obstacle);
+        return;
+    }
+    if (objects->loaded_size >> 20 >= LOADED_LIMIT_MIB) {
+        facts_note(
+            objects->kernel->facts,
+            "some user frames are not named: their files' symbols are over the limit of %d MiB",
+            LOADED_LIMIT_MIB);
         return;
     }
     char *root = objects->symfs          ? xstrdup(objects->symfs)
@@ -143,7 +152,10 @@ static void load(const struct objects *objects, struct object *object, int32_t p
     } else if (!object->file.has_full_table && object->file.build_id.size) {
         read_debug_file(object, root);
     }
-    symbol_table_finish(&object->file.functions);
+    struct symbol_table *functions = &object->file.functions;
+    objects->loaded_size +=
+        functions->text.count + functions->symbols.count * sizeof(struct symbol);
+    symbol_table_finish(functions);
     free(root);
 }
 

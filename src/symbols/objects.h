@@ -13,6 +13,7 @@ struct objects {
     const struct kernel_symbols *kernel;
     const char *symfs; /* may be NULL */
     struct string_pool paths;
+    size_t loaded_size;
     struct idmap by_identity;
     struct idmap build_ids; /* by the address of a pooled path */
 };

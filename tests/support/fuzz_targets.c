@@ -32,9 +32,9 @@ static const char *const command_lines[FUZZ_TURNS] = {
     "waits --open --format json",
     "info",
     "top -b -n 3",
-    "export --to perfetto -o -",
-    "export --to folded -g -o - --symfs /nonexistent",
-    "report -o - --symfs /nonexistent",
+    "export --to perfetto -o /dev/null",
+    "export --to folded -g -o /dev/null --symfs /nonexistent",
+    "report -o /dev/null",
 };
 
 static int split_words(char *line, char *words[MOST_WORDS + 1])

@@ -40,12 +40,12 @@ static void take_gap(struct backlog *backlog, struct event *into)
     into->time_ns = MIN(into->time_ns, into->lost.until_ns);
 }
 
-size_t backlog_take(struct backlog *backlog, struct event *batch)
+size_t backlog_take(struct backlog *backlog, uint64_t until, struct event *batch)
 {
     size_t count = 0;
-    while (count < EVENT_BATCH && backlog->first < backlog->end) {
+    while (count < EVENT_BATCH && backlog->first < until) {
         const struct merge_head *gap = merge_first(&backlog->gaps);
-        uint64_t stop = gap ? MIN((uint64_t)gap->time_ns, backlog->end) : backlog->end;
+        uint64_t stop = gap ? MIN((uint64_t)gap->time_ns, until) : until;
         if (stop <= backlog->first) {
             take_gap(backlog, &batch[count++]);
             continue;

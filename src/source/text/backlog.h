@@ -34,5 +34,5 @@ static inline bool backlog_is_full(const struct backlog *backlog)
 /* Goes before event `number`, or before the oldest if that is gone. An event must follow. */
 void backlog_add_gap(struct backlog *backlog, uint64_t number, unsigned cpu, int64_t until_ns,
                      uint64_t lost_count);
-/* Moves up to EVENT_BATCH of the oldest into `batch`. */
-size_t backlog_take(struct backlog *backlog, struct event *batch);
+/* Moves up to EVENT_BATCH of the oldest into `batch`, stopping before event number `until`. */
+size_t backlog_take(struct backlog *backlog, uint64_t until, struct event *batch);

@@ -45,6 +45,7 @@ bool bare_clock_check(const struct bare_clock *clock, bool from_trace_cmd,
         facts_note(
             facts,
             "trace-cmd printed times without a unit; they are taken as nanoseconds, which is right "
-            "for the boot clock but not for x86-tsc: give the trace.dat to be sure");
+            "for the boot clock but not for x86-tsc: give the trace.dat to be sure, or for x86-tsc "
+            "the output of `trace-cmd report -t --ts2secs HZ`");
     return true;
 }

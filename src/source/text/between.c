@@ -40,6 +40,11 @@ void attach_frames(struct reader *reader)
 
 void read_other_event(struct reader *reader, const struct prefix *prefix)
 {
+    /* It is a third of what `perf sched record` writes, and the only other whose end is known. */
+    if (unlikely(reader->lines.input_ended) && span_is(prefix->event, "sched_stat_runtime") &&
+        lines_unterminated(&reader->lines, prefix->event.end) &&
+        !span_ends_with(lines_current(&reader->lines), "[ns]"))
+        note_cut_line(&reader->source.facts, &reader->lines);
     if (span_size(prefix->event) && !span_is(prefix->event, "kernel_stack"))
         return;
     const char *at = skip_blanks(prefix->fields);

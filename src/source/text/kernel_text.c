@@ -7,6 +7,8 @@
 
 /* A cut `next_prio=1`, `=10` or `=13` looks whole. */
 #define LAST_DOUBTFUL_PRIO 13
+/* An event from a slow pipe is held for this long at least, and for twice as long at most. */
+#define HOLD_NS (500 * NS_PER_MS)
 
 SCAN_INLINE struct event *next_event(const struct reader *reader)
 {
@@ -248,10 +250,35 @@ static void finish(struct reader *reader)
     note_text_faults(facts, &reader->bad, &reader->lines);
 }
 
+/* Fetches more lines, unless the pipe is so slow that some events have become due. */
+static bool has_events_due(struct reader *reader)
+{
+    /* These are not live, and are judged by the first full backlog. */
+    if (reader->overwritten || reader->bare_clock.lines)
+        return false;
+    do {
+        int64_t now_ns = monotonic_now_ns();
+        if (now_ns >= reader->next_due_ns && lines_stalled(&reader->lines)) {
+            reader->due = reader->next_due;
+            reader->next_due = reader->backlog.end;
+            reader->next_due_ns = now_ns + HOLD_NS;
+        }
+        if (reader->frames.list.count && reader->frames_owner &&
+            reader->frames_owner <= reader->due)
+            attach_frames(reader);
+        if (reader->due > reader->backlog.first)
+            return true;
+        lines_refill_by(&reader->lines, reader->next_due_ns);
+    } while (lines_stalled(&reader->lines) && lines_run_low(&reader->lines));
+    return false;
+}
+
 static bool fill_backlog(struct reader *reader, struct error *error)
 {
     struct lines *lines = &reader->lines;
     while (!reader->ended && !backlog_is_full(&reader->backlog)) {
+        if (lines_run_low(lines) && has_events_due(reader))
+            break;
         if (unlikely(!lines_ready(lines))) {
             finish(reader);
             break;
@@ -296,7 +323,11 @@ static bool check_has_events(const struct reader *reader, struct error *error)
 static ssize_t read_events(struct source *source, struct event *batch, struct error *error)
 {
     struct reader *reader = (struct reader *)source;
-    return fill_backlog(reader, error) ? (ssize_t)backlog_take(&reader->backlog, batch) : -1;
+    struct backlog *backlog = &reader->backlog;
+    if (reader->due <= backlog->first && !fill_backlog(reader, error))
+        return -1;
+    return (ssize_t)backlog_take(backlog, reader->due > backlog->first ? reader->due : backlog->end,
+                                 batch);
 }
 
 static void close_reader(struct source *source)

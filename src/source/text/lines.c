@@ -5,26 +5,39 @@ static void consume_read(struct lines *lines)
     input_consume(lines->input, (size_t)(lines->text.start - lines->peeked));
 }
 
-static void peek(struct lines *lines)
+static void peek(struct lines *lines, size_t wanted)
 {
     const uint8_t *bytes;
-    size_t size = input_peek(lines->input, LINE_REACH, &bytes);
+    size_t size = input_peek(lines->input, wanted, &bytes);
     lines->peeked = (const char *)bytes;
     lines->text = (struct span){lines->peeked, lines->peeked + size};
-    lines->input_ended = size < LINE_REACH;
+    lines->input_ended = size < wanted;
+    lines->least_size = LINE_REACH;
 }
 
 void lines_start(struct lines *lines, struct input *input)
 {
     *lines = (struct lines){.input = input, .number = 1};
-    peek(lines);
+    peek(lines, 0);
     take(&lines->text.start, "\xef\xbb\xbf");
 }
 
 void lines_refill(struct lines *lines)
 {
     consume_read(lines);
-    peek(lines);
+    peek(lines, LINE_REACH);
+}
+
+void lines_refill_by(struct lines *lines, int64_t deadline_ns)
+{
+    consume_read(lines);
+    bool stalled = input_stalls(lines->input, LINE_REACH, deadline_ns);
+    peek(lines, stalled ? 0 : LINE_REACH);
+    if (!stalled)
+        return;
+    lines->least_size = 1;
+    while (lines->text.end > lines->text.start && lines->text.end[-1] != '\n')
+        lines->text.end--;
 }
 
 struct span lines_current(const struct lines *lines)
@@ -59,5 +72,5 @@ void lines_inflate_rest(struct lines *lines)
 {
     consume_read(lines);
     input_inflate_rest(lines->input);
-    peek(lines);
+    peek(lines, LINE_REACH);
 }

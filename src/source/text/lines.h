@@ -12,12 +12,16 @@ struct lines {
     struct input *input;
     struct span text;   /* from this line's start: LINE_REACH bytes or more, or all that is left */
     const char *peeked; /* where the input's own position is */
-    uint64_t number;    /* of this line, from 1 */
+    size_t
+        least_size;  /* of `text`: LINE_REACH, or 1 while it is all that a stalled pipe has sent */
+    uint64_t number; /* of this line, from 1 */
     bool input_ended;
 };
 
 void lines_start(struct lines *lines, struct input *input);
 void lines_refill(struct lines *lines);
+/* If a pipe has not sent enough by then, makes do with the whole lines that it has sent. */
+void lines_refill_by(struct lines *lines, int64_t deadline_ns);
 /* This line without its end, as far as it is within reach. */
 struct span lines_current(const struct lines *lines);
 /* Whether the input stops in this line, before any newline after `from`. */
@@ -26,10 +30,20 @@ void lines_skip_long(struct lines *lines);
 /* From this line on, the input is a zlib stream. */
 void lines_inflate_rest(struct lines *lines);
 
+SCAN_INLINE bool lines_run_low(const struct lines *lines)
+{
+    return unlikely(span_size(lines->text) < lines->least_size);
+}
+
+static inline bool lines_stalled(const struct lines *lines)
+{
+    return lines->least_size < LINE_REACH;
+}
+
 /* False at the end. */
 SCAN_INLINE bool lines_ready(struct lines *lines)
 {
-    if (unlikely(span_size(lines->text) < LINE_REACH))
+    if (lines_run_low(lines))
         lines_refill(lines);
     return lines->text.start < lines->text.end;
 }

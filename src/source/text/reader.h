@@ -32,6 +32,9 @@ struct reader {
     struct lines lines;
     struct backlog backlog;
     bool ended;
+    /* On a slow pipe, the events before `due` are not held any longer, and `next_due` follows. */
+    uint64_t due, next_due;
+    int64_t next_due_ns;
 
     enum dialect dialect;
     bool has_cpus_header, inflating, is_html, outside_data;

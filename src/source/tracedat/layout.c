@@ -28,12 +28,23 @@ static bool fail_latency_text(struct error *error)
                        "record -e sched`");
 }
 
-bool tracedat_expand(struct tracedat_layout *layout, struct decompress_buffers buffers)
+const char *tracedat_expand(struct tracedat_layout *layout, struct decompress_buffers buffers)
 {
-    if (!layout->decompressor)
-        return false;
-    decompressor_reset(layout->decompressor);
-    return decompress(layout->decompressor, &buffers) == DECOMPRESS_BOUNDARY && !buffers.out_size;
+    enum decompress_status status = DECOMPRESS_CORRUPT;
+    if (layout->decompressor) {
+        decompressor_reset(layout->decompressor);
+        status = decompress(layout->decompressor, &buffers);
+    }
+    bool wrong_size =
+        status == DECOMPRESS_MORE || (status == DECOMPRESS_BOUNDARY && buffers.out_size);
+    return decompress_fault(wrong_size ? DECOMPRESS_CORRUPT : status);
+}
+
+static void pass_limit(struct tracedat_layout *layout, struct cursor *cursor, const char *limit)
+{
+    if (!cursor->failed)
+        layout->limit_passed = limit;
+    cursor->failed = true;
 }
 
 static void read_kallsyms(struct tracedat_layout *layout, struct cursor *cursor)
@@ -55,8 +66,11 @@ static void read_saved_names(struct tracedat_layout *layout, struct cursor *curs
 static void add_extent(struct tracedat_layout *layout, struct cursor *cursor, uint32_t cpu)
 {
     uint64_t offset = cursor_u64(cursor), size = cursor_u64(cursor);
-    cursor->failed |= cpu >= CPU_LIMIT || layout->extents.count == EXTENT_LIMIT ||
-                      offset > INT64_MAX || size > INT64_MAX;
+    cursor->failed |= offset > INT64_MAX || size > INT64_MAX;
+    if (cpu >= CPU_LIMIT)
+        pass_limit(layout, cursor, "8192 CPUs");
+    if (layout->extents.count == EXTENT_LIMIT)
+        pass_limit(layout, cursor, "16384 per-CPU buffers");
     if (!cursor->failed && size)
         *ARRAY_PUSH(layout->extents) =
             (struct extent){(unsigned)layout->buffers.count - 1, cpu, offset, size};
@@ -86,7 +100,8 @@ static void read_options_v6(struct tracedat_layout *layout, struct cursor *curso
             struct instance *instance = ARRAY_PUSH(options->instances);
             instance->offset = cursor_u64(&body);
             cursor_string(&body, instance->name, sizeof instance->name);
-            cursor->failed |= options->instances.count == BUFFER_LIMIT;
+            if (options->instances.count == BUFFER_LIMIT)
+                pass_limit(layout, cursor, "64 buffers");
         } else {
             tracedat_option_take(layout, option, &body);
         }
@@ -105,11 +120,9 @@ static bool read_buffer_v6(struct tracedat_layout *layout, struct cursor *cursor
         add_extent(layout, cursor, cpu);
     if (cursor->failed)
         return false;
-    /* The `trace_clock` file, which has the current one in brackets. */
     uint64_t size = has_clock ? cursor_u64(cursor) : 0;
     char *clocks = cursor_text(cursor, size < 1024 ? size : 0);
-    if (strchr(clocks, '['))
-        sscanf(strchr(clocks, '['), "[%23[^]]", buffer->clock);
+    tracedat_current_clock(clocks, buffer->clock);
     free(clocks);
     return true;
 }
@@ -171,12 +184,14 @@ static struct cursor open_section(struct tracedat_layout *layout, uint64_t offse
     buffers.out_size = cursor_u32(&file);
     buffers.in = cursor_take(&file, buffers.in_size);
     struct cursor section = {.failed = true};
-    if (buffers.in && buffers.out_size <= CURSOR_FIELD_LIMIT &&
-        buffers.out_size / EXPANSION_LIMIT <= buffers.in_size + 4096) {
+    if (buffers.out_size > CURSOR_FIELD_LIMIT ||
+        buffers.out_size / EXPANSION_LIMIT > buffers.in_size + 4096)
+        pass_limit(layout, &file, "256 MiB, or 200 times its packed size, for a header section");
+    if (!file.failed) {
         buffers.out = xmalloc(buffers.out_size + 1);
         section = cursor_on_memory(buffers.out, buffers.out_size);
         section.owned = buffers.out;
-        section.failed = !tracedat_expand(layout, buffers);
+        section.failed = tracedat_expand(layout, buffers) != NULL;
     }
     cursor_free(&file);
     return section;
@@ -185,7 +200,7 @@ static struct cursor open_section(struct tracedat_layout *layout, uint64_t offse
 static void read_buffer_v7(struct tracedat_layout *layout, struct cursor *body)
 {
     if (layout->buffers.count == BUFFER_LIMIT) {
-        body->failed = true;
+        pass_limit(layout, body, "64 buffers");
         return;
     }
     struct trace_buffer *buffer = ARRAY_PUSH(layout->buffers);
@@ -268,6 +283,43 @@ static bool read_compression(struct tracedat_layout *layout, struct cursor *curs
     return true;
 }
 
+/* The first buffer that has records by the statistics, and is not in the index. */
+static const char *unindexed_name(const struct tracedat_layout *layout)
+{
+    for (size_t i = 0; i < layout->record_counts.count; i++) {
+        const char *name = layout->record_counts.items[i].buffer_name;
+        size_t known = 0;
+        while (known < layout->buffers.count &&
+               strcmp(layout->buffers.items[known].name, name) != 0)
+            known++;
+        if (known == layout->buffers.count)
+            return name;
+    }
+    return NULL;
+}
+
+/* Sections lie end to end, and each buffer's is followed by its part of the index. */
+static void find_unindexed_buffer(struct tracedat_layout *layout, struct cursor *cursor)
+{
+    const char *name = layout->buffers.count < BUFFER_LIMIT ? unindexed_name(layout) : NULL;
+    size_t to_pass = layout->buffers.count;
+    for (int count = 0; name && count < OPTION_SECTION_LIMIT; count++) {
+        enum option id = cursor_u16(cursor);
+        struct trace_buffer buffer = {.compressed = cursor_u16(cursor) & SECTION_IS_COMPRESSED,
+                                      .page_size = layout->tracing.page_size};
+        cursor_skip(cursor, 4); /* its description */
+        uint64_t size = cursor_u64(cursor);
+        if (!cursor->failed && buffer.page_size && id == OPTION_BUFFER && !to_pass--) {
+            memcpy(buffer.name, name, sizeof buffer.name);
+            memcpy(buffer.clock, layout->clock, sizeof buffer.clock);
+            *ARRAY_PUSH(layout->buffers) = buffer;
+            layout->unindexed_offset = cursor->offset;
+            return;
+        }
+        cursor_skip(cursor, size);
+    }
+}
+
 static bool read_v7(struct tracedat_layout *layout, struct cursor *cursor, struct error *error)
 {
     if (!read_compression(layout, cursor, error))
@@ -281,10 +333,13 @@ static bool read_v7(struct tracedat_layout *layout, struct cursor *cursor, struc
         offset = options.next_offset;
         whole = whole && read_options_v7(layout, &options);
     }
+    if (!layout->buffers.count && options.has_latency_text)
+        return fail_latency_text(error);
+    whole = whole && layout->buffers.count;
+    if (!whole)
+        find_unindexed_buffer(layout, cursor);
     if (!layout->buffers.count)
-        return options.has_latency_text
-                   ? fail_latency_text(error)
-                   : fail_damaged(layout, "index, which trace-cmd writes last,", error);
+        return fail_damaged(layout, "index, which trace-cmd writes last,", error);
     if (!read_section(layout, &options, OPTION_PAGE_LAYOUT) ||
         !read_section(layout, &options, OPTION_FTRACE_FORMATS) ||
         !read_section(layout, &options, OPTION_EVENT_FORMATS))
@@ -301,6 +356,17 @@ static bool read_v7(struct tracedat_layout *layout, struct cursor *cursor, struc
     return tracepoints_finish(&layout->tracing.tracepoints, error);
 }
 
+/* Bytes that are listed many times would be read many times. */
+static bool extents_fit(const struct tracedat_layout *layout)
+{
+    uint64_t file_size = input_size(layout->input), total = 0;
+    for (size_t i = 0; i < layout->extents.count && total <= file_size; i++) {
+        const struct extent *extent = &layout->extents.items[i];
+        total += MIN(extent->size, file_size - MIN(extent->offset, file_size));
+    }
+    return total <= file_size;
+}
+
 bool tracedat_layout_read(struct tracedat_layout *layout, struct error *error)
 {
     struct cursor cursor = cursor_on_input(layout->input, 0, UINT64_MAX);
@@ -314,6 +380,10 @@ bool tracedat_layout_read(struct tracedat_layout *layout, struct error *error)
         ok = fail(error, "only versions 6 and 7 of trace.dat can be read; try `trace-cmd convert "
                          "--file-version 7`");
     cursor_free(&cursor);
+    if (layout->limit_passed)
+        return fail(error, "it is damaged, or over the limit of %s", layout->limit_passed);
+    if (ok && !extents_fit(layout))
+        return fail_damaged(layout, "list of the CPUs' data", error);
     struct field commit = tracing->page_commit;
     if (ok && ((commit.size != 4 && commit.size != 8) || commit.offset < 8 ||
                tracing->page_data.offset < commit.offset + commit.size))
@@ -328,6 +398,7 @@ void tracedat_layout_free(struct tracedat_layout *layout)
     free(layout->buffers.items);
     free(layout->extents.items);
     free(layout->losses.items);
+    free(layout->record_counts.items);
     free(layout->saved_names);
     free(layout->saved_tgids);
 }

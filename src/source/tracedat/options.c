@@ -19,6 +19,12 @@ static void take_statistics(struct tracedat_layout *layout, const char *text)
         .dropped = statistic(text, "\ndropped events:"),
     };
     memcpy(losses.buffer_name, layout->losses_buffer_name, sizeof losses.buffer_name);
+    uint64_t records = statistic(text, "\nentries:") + statistic(text, "\nread events:");
+    if (records && losses.cpu < CPU_LIMIT && layout->record_counts.count < CPU_LIMIT) {
+        struct cpu_records *counted = ARRAY_PUSH(layout->record_counts);
+        *counted = (struct cpu_records){.cpu = losses.cpu, .count = records};
+        memcpy(counted->buffer_name, losses.buffer_name, sizeof counted->buffer_name);
+    }
     if ((losses.overwritten || losses.dropped) && layout->losses.count < CPU_LIMIT)
         *ARRAY_PUSH(layout->losses) = losses;
 }
@@ -49,6 +55,12 @@ static void take_process_maps(struct symbols *symbols, char *text)
     }
 }
 
+void tracedat_current_clock(const char *clocks, char clock[CLOCK_NAME_SIZE])
+{
+    if (strchr(clocks, '['))
+        sscanf(strchr(clocks, '['), "[%23[^]]", clock);
+}
+
 static void take_text(struct tracedat_layout *layout, enum option option, char *text)
 {
     switch (option) {
@@ -62,6 +74,9 @@ static void take_text(struct tracedat_layout *layout, enum option option, char *
         break;
     case OPTION_CPU_STATISTICS:
         take_statistics(layout, text);
+        break;
+    case OPTION_CLOCK:
+        tracedat_current_clock(text, layout->clock);
         break;
     case OPTION_UNAME:
         sscanf(text, "%*s %*s %79s", layout->facts->kernel_release);

@@ -25,3 +25,5 @@ enum option {
 
 /* Ignores those that say nothing of use. */
 void tracedat_option_take(struct tracedat_layout *layout, enum option option, struct cursor *body);
+/* Copies the name that a `trace_clock` file has in brackets, if it has one. */
+void tracedat_current_clock(const char *clocks, char clock[CLOCK_NAME_SIZE]);

@@ -1,5 +1,7 @@
 #include "source/tracedat/ring.h"
 
+#include <inttypes.h>
+
 #define PAGE_SIZE_LIMIT ((size_t)16 << 20)
 /* Shared among the rings whose pages are not compressed. */
 #define READ_MEMORY ((size_t)4 << 20)
@@ -95,8 +97,13 @@ static size_t load_chunk(struct ring *ring)
         return 0;
     ring->chunks_left--;
     size_t packed = load_u32(head), size = load_u32(head + 4);
-    if (!packed || !size || packed > MIN(ring->extent->size, input_size(pool->layout->input))) {
+    /* An extent's size leaves out its count of chunks. */
+    if (!packed || !size || ring->offset + packed > ring->extent->offset + 4 + ring->extent->size) {
         ring_fail(ring, damaged);
+        return 0;
+    }
+    if (ring->offset + packed > input_size(pool->layout->input)) {
+        ring_fail(ring, cut_short);
         return 0;
     }
     if (!reserve(ring, size))
@@ -104,11 +111,14 @@ static size_t load_chunk(struct ring *ring)
     ARRAY_RESERVE(pool->compressed, packed);
     if (!read_next(ring, pool->compressed.items, packed))
         return 0;
-    if (tracedat_expand(pool->layout, (struct decompress_buffers){pool->compressed.items, packed,
-                                                                  ring->pages, size}))
+    const char *fault =
+        tracedat_expand(pool->layout, (struct decompress_buffers){pool->compressed.items, packed,
+                                                                  ring->pages, size});
+    if (!fault)
         return size;
     ring->offset -= packed;
     ring_fail(ring, damaged);
+    facts_note(pool->layout->facts, "the chunk at byte %" PRIu64 " %s", ring->offset, fault);
     return 0;
 }
 
@@ -121,6 +131,7 @@ static size_t load_plain(struct ring *ring)
     size_t size = (size_t)MIN(pages * page_size, left);
     if (!size || !reserve(ring, size))
         return 0;
+    ring->pages_offset = ring->offset;
     size_t got = input_read_at(layout->input, ring->offset, ring->pages, size);
     ring->offset += got;
     if (got == size)

@@ -28,7 +28,8 @@ struct ring {
     const struct extent *extent;
     uint8_t *pages;
     size_t capacity, filled, next_page;
-    uint64_t offset; /* in the file, of what is not yet loaded */
+    uint64_t offset;       /* in the file, of what is not yet loaded */
+    uint64_t pages_offset; /* of those that are, if they were not compressed */
     uint64_t chunks_left;
 };
 

@@ -6,6 +6,7 @@
 #include "source/merge.h"
 #include "source/open_symbols.h"
 #include "source/tracedat/choose.h"
+#include "source/tracedat/salvage.h"
 #include "source/tracepoint/decode.h"
 
 /* A CPU's clock may step back a little. A longer step is damage. */
@@ -181,8 +182,11 @@ static inline void take_record(struct tracedat_source *dat, struct stream *strea
         dat->damaged_records++;
         *event = gap_event(stream->ring.extent->cpu, dat->now_ns, dat->now_ns, 1);
     }
-    if (unlikely(event->type == EVENT_IRQ_ENTER))
-        dat->source.facts.observes_irqs = true;
+    /* A file may hold the formats of events that were not enabled, so only a record proves it. */
+    if (unlikely(event->type >= EVENT_MIGRATE)) {
+        dat->source.facts.observes_migrations |= event->type == EVENT_MIGRATE;
+        dat->source.facts.observes_irqs |= event->type == EVENT_IRQ_ENTER;
+    }
     step(dat, stream);
     if (unlikely(dat->layout.symbols))
         time_ns = take_stacks(dat, stream, event, time_ns);
@@ -338,6 +342,8 @@ static bool start(struct tracedat_source *dat, const struct read_options *option
         layout->facts->truncated = true;
         facts_note(layout->facts, "%s", input_damage(layout->input));
     }
+    if (layout->unindexed_offset)
+        salvage_extents(&dat->pool);
     dat->shares = choose_shares(&dat->pool);
     if (!check_clock(layout, error))
         return false;
