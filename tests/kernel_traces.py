@@ -6,7 +6,7 @@ import zlib
 
 from harness import TOOLS, Case
 
-SWITCH, WAKING, WAKEUP, OTHER, KERNEL_STACK = 301, 302, 303, 304, 4
+SWITCH, WAKING, WAKEUP, OTHER, BOOST, KERNEL_STACK, USER_STACK = 301, 302, 303, 304, 305, 4, 12
 MODERN_STATES = ('(REC->prev_state & ((((0x0 | 0x1 | 0x7e) + 1) << 1) - 1)) ? __print_flags('
                  'REC->prev_state, "|", { 0x1, "S" }, { 0x2, "D" }, { 0x80, "I" }) : "R", '
                  'REC->prev_state & (((0x0 | 0x1 | 0x7e) + 1) << 1) ? "+" : ""')
@@ -34,16 +34,18 @@ def page_layout(long_size):
 
 
 def ftrace_formats():
-    return struct.pack("<I", 1) + event_format(
-        "kernel_stack", KERNEL_STACK, [("int size", 4), ("int pad", 4), ("long caller[8]", 64)])
+    frames = [("int pad", 4), ("long caller[8]", 64)]
+    return (struct.pack("<I", 2) + event_format("kernel_stack", KERNEL_STACK, [("int size", 4), *frames]) +
+            event_format("user_stack", USER_STACK, [("unsigned int tgid", 4), *frames]))
 
 
-def event_formats(states=MODERN_STATES):
+def event_formats(states=MODERN_STATES, long_size=8):
     wake = [("char comm[16]", 16), ("pid_t pid", 4), ("int prio", 4), ("int target_cpu", 4)]
     switched = [("char prev_comm[16]", 16), ("pid_t prev_pid", 4), ("int prev_prio", 4),
-                ("long prev_state", 8), ("char next_comm[16]", 16), ("pid_t next_pid", 4),
+                ("long prev_state", long_size), ("char next_comm[16]", 16), ("pid_t next_pid", 4),
                 ("int next_prio", 4)]
-    return (struct.pack("<I", 1) + b"sched\0" + struct.pack("<I", 3) +
+    return (struct.pack("<I", 1) + b"sched\0" + struct.pack("<I", 4) +
+            event_format("sched_pi_setprio", BOOST, [*wake[:2], ("int oldprio", 4), ("int newprio", 4)]) +
             event_format("sched_switch", SWITCH, switched, states) +
             event_format("sched_waking", WAKING, wake) + event_format("sched_wakeup", WAKEUP, wake))
 
@@ -54,12 +56,16 @@ def tracing_start(version, big_endian=False):
 
 def tracing_data(version=b"0.6", long_size=8, states=MODERN_STATES, big_endian=False):
     return (tracing_start(version, big_endian) + page_layout(long_size) + ftrace_formats() +
-            event_formats(states))
+            event_formats(states, long_size))
 
 
-def switch(prev, following, state=1):
-    return struct.pack("<HBBi16siiq16sii", SWITCH, 0, 0, prev, b"t%d" % prev, prev, 120, state,
-                       b"t%d" % following, following, 120)
+def switch(prev, following, state=1, long_size=8):
+    return struct.pack(f"<HBBi16sii{long_size}s16sii", SWITCH, 0, 0, prev, b"t%d" % prev, prev, 120,
+                       struct.pack("<q", state), b"t%d" % following, following, 120)
+
+
+def boost(tid, old, new, by):
+    return struct.pack("<HBBi16siii", BOOST, 0, 0, by, b"t%d" % tid, tid, old, new)
 
 
 def waking(tid, by=0, flags=0, kind=WAKING, target=0):
@@ -72,7 +78,7 @@ def unrelated(size=8):
 
 # perf.data
 
-KINDS = (SWITCH, WAKING, OTHER)
+KINDS = (SWITCH, WAKING, OTHER, BOOST)
 ROUND = struct.pack("<IHH", 68, 0, 8)
 SAMPLE_TYPE = 0x10000 | 0x2 | 0x4 | 0x80 | 0x400  # identifier, tid, time, CPU, payload
 FREQUENCY, BACKWARD = 1 << 10, 1 << 27
@@ -105,11 +111,11 @@ def ids(kind, cpus):
     return struct.pack(f"<{cpus}Q", *range(kind * 1000, kind * 1000 + cpus))
 
 
-def perf_pipe(records, cpus=2, flags=0, **tracing):
+def perf_pipe(records, cpus=2, flags=0, machine_cpus=None, **tracing):
     formats = tracing_data(**tracing)
     return b"".join([b"PERFILE2", struct.pack("<Q", 16),
                      *(record(64, attr(kind, flags) + ids(kind, cpus)) for kind in KINDS),
-                     record(80, struct.pack("<QII", 7, cpus, cpus)),
+                     record(80, struct.pack("<QII", 7, machine_cpus or cpus, cpus)),
                      record(66, struct.pack("<II", len(formats), 0)), formats, *records])
 
 

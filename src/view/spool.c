@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "view/scratch_file.h"
+#include "base/scratch_file.h"
 
 /* Records from ticket `first` up to `end`. */
 struct buffer {

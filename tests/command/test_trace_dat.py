@@ -1,14 +1,15 @@
 """trace.dat files written for one case each."""
 
+import lzma
 import struct
 
-from harness import rows, run
-from kernel_traces import (KERNEL_STACK, WAKEUP, TraceCase, dat_v6, dat_v7_zlib, entry, list_events,
-                           option, page, switch, time_entry, unrelated, waking)
+from harness import FIXTURES, rows, run
+from kernel_traces import (KERNEL_STACK, USER_STACK, WAKEUP, TraceCase, boost, dat_v6, dat_v7_zlib,
+                           entry, list_events, option, page, switch, time_entry, unrelated, waking)
 
 
 def one_wait(**options):
-    return [page(1000, entry(300, switch(0, 7)), **options),
+    return [page(1000, entry(300, switch(0, 7, **options)), **options),
             page(1000, entry(100, waking(7, by=5)), **options)]
 
 
@@ -85,8 +86,27 @@ class Buffers(TraceCase):
         self.assertIn("inner <- outer", shown)
         self.assertNotIn("beyond", shown)
 
+    def test_a_user_stack_ends_at_its_first_empty_frame(self):
+        stack = struct.pack("<HBBiii8Q", USER_STACK, 0, 0, 7, 6, 0, 0x401234, 0x405678, 0, *[0x409999] * 5)
+        pages = page(10, entry(0, switch(0, 7)), entry(5, switch(7, 0)), entry(1, stack))
+        shown = run("timehist", self.saved(dat_v6([pages]))).stdout
+        self.assertRegex(shown, "401234 <- (0x)?405678")
+        self.assertNotIn("409999", shown)
+
+    def test_a_boost_names_its_donor_only_when_it_raises(self):
+        pages = page(10, entry(0, boost(7, 120, 9, by=5)), entry(5, boost(7, 9, 120, by=7)))
+        self.assertEqual(self.events(dat_v6([pages])), ["10 0 boost 7 120 9 5", "15 0 boost 7 9 120 -1"])
+
 
 class Damage(TraceCase):
+    def test_version_7_gives_every_event_without_its_index(self):
+        for name in ("names-v7", "throttle-v7-plain", "chain-instance"):
+            whole = lzma.decompress((FIXTURES / "tracedat" / f"{name}.dat.xz").read_bytes())
+            # The last part of the index names the buffer's clock, and follows the last page.
+            cut = whole[:max(whole.rfind(b"\0local\0"), whole.rfind(b"\0mono\0"))]
+            self.assertEqual(self.events(cut), self.events(whole))
+            self.assertIn("index is cut short", run("info", self.saved(cut)).stderr)
+
     def test_a_cut_file_says_where(self):
         cpus = one_wait()
         data = dat_v6([cpus[0], cpus[1] + page(2000, entry(0, switch(1, 2)))])[:-100]

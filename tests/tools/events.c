@@ -10,6 +10,7 @@ static void print_event(const struct event *event)
     static const char *const names[EVENT_FIRST_DESCRIPTION] = {
         [EVENT_SWITCH] = "switch",  [EVENT_WAKING] = "waking", [EVENT_WAKEUP] = "wakeup",
         [EVENT_WAKEUP_NEW] = "new", [EVENT_LOST] = "lost",     [EVENT_MIGRATE] = "migrate",
+        [EVENT_BOOST] = "boost",
     };
     if (event->type >= COUNT_OF(names) || !names[event->type])
         return;
@@ -18,6 +19,8 @@ static void print_event(const struct event *event)
         printf(" %d %c", event->switched.next_tid, event->switched.prev_state);
     else if (event->type == EVENT_MIGRATE)
         printf(" %d", event->migrate.to_cpu);
+    else if (event->type == EVENT_BOOST)
+        printf(" %d %d %d", event->boost.old_prio, event->boost.new_prio, event->boost.donor_tid);
     else if (event->type == EVENT_LOST)
         printf(" %" PRId64, event->lost.until_ns);
     putchar('\n');

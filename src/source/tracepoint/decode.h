@@ -3,6 +3,7 @@
 /* Turns a tracepoint's payload into an event. The two common kinds are inline, for speed. */
 
 #include "base/bytes.h"
+#include "source/common_flags.h"
 #include "source/tracepoint/tracepoints.h"
 
 struct payload {
@@ -34,17 +35,9 @@ static inline int16_t payload_cpu(struct payload payload, enum field_role role)
 
 static inline enum context payload_context(struct payload payload)
 {
-    enum {
-        IN_HARDIRQ = 0x08,
-        IN_SOFTIRQ = 0x10,
-        IN_NMI = 0x40
-    };
     if (!payload_has(payload, FIELD_FLAGS))
         return CONTEXT_UNKNOWN;
-    uint8_t flags = payload.bytes[payload.tracepoint->fields[FIELD_FLAGS].offset];
-    if (flags & IN_HARDIRQ)
-        return flags & IN_NMI ? CONTEXT_NMI : CONTEXT_HARDIRQ;
-    return flags & IN_SOFTIRQ ? CONTEXT_SOFTIRQ : CONTEXT_TASK;
+    return context_of_common_flags(payload.bytes[payload.tracepoint->fields[FIELD_FLAGS].offset]);
 }
 
 bool payload_distant_name(const uint8_t *bytes, size_t size, struct field field, struct comm *comm);

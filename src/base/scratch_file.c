@@ -1,4 +1,4 @@
-#include "view/scratch_file.h"
+#include "base/scratch_file.h"
 
 #include <unistd.h>
 
