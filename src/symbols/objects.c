@@ -11,9 +11,9 @@
 
 struct object {
     const char *path;
-    uint64_t inode;
+    uint64_t identity, inode;
     struct build_id build_id;
-    bool tried;
+    bool tried, wanted;
     struct elf_file file;
 };
 
@@ -49,11 +49,33 @@ struct object *objects_get(struct objects *objects, const struct mapping *mappin
     struct object *object = idmap_get(&objects->by_identity, key);
     if (!object) {
         object = xmalloc(sizeof *object);
-        *object =
-            (struct object){.path = path, .inode = mapping->inode, .build_id = mapping->build_id};
+        *object = (struct object){
+            .path = path, .identity = key, .inode = mapping->inode, .build_id = mapping->build_id};
         idmap_put(&objects->by_identity, key, object);
     }
+    object->wanted = true;
     return object;
+}
+
+void object_keep(struct object *object)
+{
+    object->wanted = true;
+}
+
+void objects_drop_unwanted(struct objects *objects)
+{
+    struct idmap kept = {0};
+    size_t cursor = 0;
+    for (struct object *object; (object = idmap_next(&objects->by_identity, &cursor));) {
+        if (!object->wanted) {
+            free_object(object);
+            continue;
+        }
+        object->wanted = false;
+        idmap_put(&kept, object->identity, object);
+    }
+    idmap_free(&objects->by_identity, NULL);
+    objects->by_identity = kept;
 }
 
 const char *object_path(const struct object *object)

@@ -21,6 +21,9 @@ struct objects {
 void objects_free(struct objects *objects);
 void objects_set_build_id(struct objects *objects, const char *path, const struct build_id *id);
 struct object *objects_get(struct objects *objects, const struct mapping *mapping);
+/* Frees those that were neither got nor kept since the last call. */
+void objects_drop_unwanted(struct objects *objects);
+void object_keep(struct object *object);
 
 const char *object_path(const struct object *object);
 /* NULL if unknown. Live, the file is looked for as process `pid` sees it. */

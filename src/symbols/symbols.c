@@ -87,6 +87,15 @@ void symbols_forget(struct symbols *symbols, int32_t pid)
     address_spaces_forget(&symbols->spaces, pid);
 }
 
+void symbols_drop_unused(struct symbols *symbols)
+{
+    size_t cursor = 0;
+    for (const struct address_space *space; (space = idmap_next(&symbols->spaces.by_pid, &cursor));)
+        for (size_t i = 0; i < space->regions.count; i++)
+            object_keep(space->regions.items[i].object);
+    objects_drop_unwanted(&symbols->objects);
+}
+
 static uint64_t address_at(const void *addresses, size_t index)
 {
     return load_u64((const uint64_t *)addresses + index);

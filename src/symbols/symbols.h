@@ -44,6 +44,8 @@ void symbols_map(struct symbols *symbols, int32_t pid, const struct mapping *map
 void symbols_fork(struct symbols *symbols, int32_t parent_pid, int32_t child_pid);
 /* At an exec, and once the process has gone. */
 void symbols_forget(struct symbols *symbols, int32_t pid);
+/* For an endless run. Frees the names of files that no process has mapped since the last call. */
+void symbols_drop_unused(struct symbols *symbols);
 
 /* 64-bit addresses, innermost first, without perf's context markers. They need no alignment. */
 struct raw_stack {

@@ -201,6 +201,29 @@ TEST(a_pipe_is_never_opened)
     free(path);
 }
 
+TEST(names_are_kept_only_while_their_file_is_in_use)
+{
+    restart(NULL);
+    char *path = xformat("%s/brief", folder);
+    assert_int_equal(symlink(program, path), 0);
+    struct mapping mapping = own_mapping(path, true);
+    symbols_map(symbols, PID, &mapping);
+    assert_string_equal(user_frame(PID, mapped_main())->symbol, "main");
+    /* From here on, a name can only come from memory. */
+    unlink(path);
+    for (int sweeps = 1; sweeps <= 2; sweeps++) {
+        symbols_drop_unused(symbols);
+        symbols_drop_unused(symbols);
+        symbols_map(symbols, PID, &mapping);
+        symbols_forget(symbols, PID);
+        for (int i = 0; i < sweeps; i++)
+            symbols_drop_unused(symbols);
+        symbols_map(symbols, PID, &mapping);
+        assert_int_equal(user_frame(PID, mapped_main())->symbol != NULL, sweeps == 1);
+    }
+    free(path);
+}
+
 TEST(live_mappings_come_from_proc)
 {
     restart(NULL);
@@ -239,6 +262,7 @@ int main(void)
         cmocka_unit_test(a_file_that_may_be_another_version_is_not_used),
         cmocka_unit_test(symfs_finds_a_stripped_program_and_its_debug_file),
         cmocka_unit_test(a_pipe_is_never_opened),
+        cmocka_unit_test(names_are_kept_only_while_their_file_is_in_use),
         cmocka_unit_test(live_mappings_come_from_proc),
     };
     return cmocka_run_group_tests(tests, make_folder, clean_up);
