@@ -61,6 +61,7 @@ static bool open_live(struct session *session, struct error *error)
 {
     const struct request *request = session->request;
     struct live_options options = {
+        .selection = &session->request->selection,
         .wants = session->options.wants | (request->irqs ? WANT_IRQS : 0) |
                  (request->from_wakeup ? WANT_WAKEUPS : 0),
         .span = request->span,

@@ -79,8 +79,9 @@ static bool directory_in(const struct cgroup_mount *mount, const char *directory
     if (stat(mount->directory, &top) != 0 || stat(directory, &status) != 0 ||
         status.st_dev != top.st_dev || !S_ISDIR(status.st_mode))
         return false;
-    *cgroup = (struct cgroup_ref){status.st_ino, mount->v1};
-    return true;
+    cgroup->id = status.st_ino;
+    cgroup->v1 = mount->v1;
+    return realpath(directory, cgroup->directory) != NULL;
 }
 
 static bool path_in(const struct cgroup_mount *mount, const char *path, struct cgroup_ref *cgroup)

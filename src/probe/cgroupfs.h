@@ -19,6 +19,7 @@ bool cgroupfs_find(struct cgroup_mount *mount);
 struct cgroup_ref {
     uint64_t id;
     bool v1;
+    char directory[PATH_MAX];
 };
 
 /* `path` is as the user typed it: a directory in either hierarchy, or a path within one. */

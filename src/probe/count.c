@@ -6,6 +6,7 @@
 #include "probe/count_filter.h"
 #include "probe/count_histograms.h"
 #include "probe/span.h"
+#include "probe/targets.h"
 
 /* Records rest this long, so that they are read in batches and other CPUs' can catch up. */
 #define SETTLE_NS (5 * NS_PER_MS)
@@ -39,7 +40,6 @@ static void configure(struct count_probe *probe, const struct count_options *opt
     config->slower_than_ns = options->slower_than_ns;
     config->from_wakeup = options->from_wakeup;
     config->wants_waker = options->wants_waker && !probe->keeps_histograms;
-    bpf->rodata->kernel_view = loader_kernel_view(config->wants_waker);
     bpf_program__set_autoload(bpf->progs.count_waking, !config->from_wakeup || config->wants_waker);
     bpf_program__set_autoload(bpf->progs.count_wakeup, config->from_wakeup);
     bpf_map__set_max_entries(bpf->maps.records, ring_bytes(options));
@@ -49,13 +49,13 @@ static void configure(struct count_probe *probe, const struct count_options *opt
         count_histograms_configure(bpf, options->grouping);
 }
 
-static bool load(struct count_probe *probe, const struct count_options *options,
-                 struct error *error)
+static bool load(struct count_probe *probe, const struct loader *loader,
+                 const struct count_options *options, struct error *error)
 {
-    if (!loader_prepare(options->verbose, error))
-        return false;
-    if (!(probe->bpf = count_bpf__open()))
+    if (!(probe->bpf = count_bpf__open_opts(&loader->open_options)))
         return loader_fail(error, "open");
+    if (!loader_study_kernel(loader, probe->bpf->obj, &probe->bpf->rodata->kernel_view, error))
+        return false;
     configure(probe, options);
     struct count_filter *filter = count_filter_new(options->selection, probe->bpf, error);
     bool ok = filter && (count_bpf__load(probe->bpf) == 0 || loader_fail(error, "load")) &&
@@ -87,11 +87,16 @@ static bool attach(struct count_probe *probe, struct error *error)
 
 struct count_probe *count_open(const struct count_options *options, struct error *error)
 {
+    if (!live_available(error) || !targets_exist(options->selection, &options->span, error))
+        return NULL;
     struct count_probe *probe = xcalloc(1, sizeof *probe);
     probe->keeps_histograms = options->slower_than_ns == TIME_UNKNOWN;
     probe->clock_offset_ns = loader_clock_offset_ns();
-    if (load(probe, options, error) && attach(probe, error) &&
-        (probe->span = span_start(&options->span, error)))
+    struct loader loader;
+    loader_begin(&loader, options->verbose);
+    bool loaded = load(probe, &loader, options, error);
+    loader_end(&loader);
+    if (loaded && attach(probe, error) && (probe->span = span_start(&options->span, error)))
         return probe;
     count_close(probe);
     return NULL;

@@ -11,7 +11,14 @@ struct live_span {
     char **command;      /* started once the probe is attached; may be NULL */
 };
 
+static inline bool span_has_command(const struct live_span *span)
+{
+    return span->command && span->command[0];
+}
+
 struct live_options {
+    /* May be NULL. It is checked, and its cgroups are respelt while the source is open. */
+    struct selection *selection;
     unsigned wants; /* enum source_want */
     struct live_span span;
     bool verbose; /* show libbpf's messages */

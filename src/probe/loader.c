@@ -3,13 +3,18 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "probe/kernel_types.h"
 #include "probe/live.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -60,10 +65,28 @@ __attribute__((format(printf, 2, 0))) static int print_message(enum libbpf_print
     return vfprintf(stderr, format, args);
 }
 
-bool loader_prepare(bool verbose, struct error *error)
+void loader_begin(struct loader *loader, bool verbose)
 {
     libbpf_set_print(verbose ? print_message : NULL);
-    return live_available(error);
+    memset(loader, 0, sizeof *loader);
+    loader->open_options.sz = sizeof loader->open_options;
+    /* libbpf takes types only from a path, which it opens when it loads. */
+    loader->types_fd = memfd_create("kernel types", MFD_CLOEXEC);
+    snprintf(loader->types_path, sizeof loader->types_path, "/proc/self/fd/%d", loader->types_fd);
+    struct rlimit file_size;
+    if (access(loader->types_path, R_OK) != 0 || getrlimit(RLIMIT_FSIZE, &file_size) != 0 ||
+        file_size.rlim_cur != RLIM_INFINITY) {
+        loader_end(loader);
+        snprintf(loader->types_path, sizeof loader->types_path, KERNEL_BTF);
+    }
+    loader->open_options.btf_custom_path = loader->types_path;
+}
+
+void loader_end(struct loader *loader)
+{
+    if (loader->types_fd >= 0)
+        close(loader->types_fd);
+    loader->types_fd = -1;
 }
 
 /* A variable's offset in each CPU's area, or -1. */
@@ -118,19 +141,52 @@ static int64_t preempt_count_from_rq_by_symbols(void)
     return rq && count ? (int64_t)(count - rq) : 0;
 }
 
-struct kernel_view loader_kernel_view(bool with_context)
+uint32_t loader_pid_namespace(void)
 {
-    struct kernel_view view = {
-        .hardirq_shift = 16,
-        .pid_namespace = nested_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE),
-    };
-    struct btf *btf = with_context ? btf__parse_raw(KERNEL_BTF) : NULL;
-    if (btf)
-        find_preempt_count(btf, &view);
+    return nested_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
+}
+
+/* From Linux 6.16 the file can be mapped, which is faster than the page that each read gives. */
+static struct btf *parse_kernel_types(void)
+{
+    int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    struct stat status;
+    size_t size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    void *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    if (mapped == MAP_FAILED)
+        return btf__parse_raw(KERNEL_BTF);
+    struct btf *btf = btf__new(mapped, (uint32_t)size);
+    munmap(mapped, size);
+    return btf;
+}
+
+static bool write_excerpt(int fd, const struct btf *kernel, const struct bpf_object *object)
+{
+    struct btf *excerpt = kernel_types_excerpt(kernel, bpf_object__btf(object));
+    uint32_t size;
+    const void *bytes = excerpt ? btf__raw_data(excerpt, &size) : NULL;
+    bool written = bytes && write_all(fd, bytes, size);
+    btf__free(excerpt);
+    return written;
+}
+
+bool loader_study_kernel(const struct loader *loader, const struct bpf_object *object,
+                         struct kernel_view *view, struct error *error)
+{
+    struct btf *btf = parse_kernel_types();
+    if (!btf)
+        return loader_fail(error, "prepare");
+    *view = (struct kernel_view){.hardirq_shift = 16, .pid_namespace = loader_pid_namespace()};
+    find_preempt_count(btf, view);
+    if (!view->preempt_count_from_rq)
+        view->preempt_count_from_rq = preempt_count_from_rq_by_symbols();
+    bool ok = loader->types_fd < 0 || write_excerpt(loader->types_fd, btf, object) ||
+              loader_fail(error, "prepare");
     btf__free(btf);
-    if (with_context && !view.preempt_count_from_rq)
-        view.preempt_count_from_rq = preempt_count_from_rq_by_symbols();
-    return view;
+    return ok;
 }
 
 static bool kernel_is_too_old(const char *release)

@@ -7,11 +7,21 @@
 #include "base/error.h"
 #include "probe/bpf/kernel_view.h"
 
-/* Call it before opening a skeleton. It includes live_available(). */
-bool loader_prepare(bool verbose, struct error *error);
+/* Lasts from before a skeleton is opened until it is loaded. */
+struct loader {
+    struct bpf_object_open_opts open_options;
+    int types_fd;
+    char types_path[32];
+};
 
-/* For a skeleton's `rodata->kernel_view`. current_context() needs `with_context`: a few ms. */
-struct kernel_view loader_kernel_view(bool with_context);
+void loader_begin(struct loader *loader, bool verbose);
+/* Between opening and loading. It fills in the skeleton's `rodata->kernel_view`. */
+bool loader_study_kernel(const struct loader *loader, const struct bpf_object *object,
+                         struct kernel_view *view, struct error *error);
+void loader_end(struct loader *loader);
+
+/* The inode number of our pid namespace, or 0 if it is the initial one. */
+uint32_t loader_pid_namespace(void);
 
 /* Explains errno after a libbpf call, and returns false. `step` is a verb: "load", "attach". */
 bool loader_fail(struct error *error, const char *step);

@@ -68,7 +68,7 @@ struct span *span_start(const struct live_span *plan, struct error *error)
     stop_on_signals();
     if (plan->duration_ns != TIME_UNKNOWN)
         span->end_ns = monotonic_now_ns() + MIN(plan->duration_ns, TIME_MAX);
-    if (plan->command && plan->command[0] && !start_command(span, plan->command, error)) {
+    if (span_has_command(plan) && !start_command(span, plan->command, error)) {
         span_free(span);
         return NULL;
     }

@@ -39,12 +39,19 @@ class Probe:
             raise AssertionError(f"the probe did not start: {first}{self.process.stderr.read()}")
         return self
 
-    def stop(self):
+    def interrupt(self):
         os.killpg(self.process.pid, signal.SIGINT)
         self.notes = self.process.stderr.read()
         if self.process.wait() != 0:
             raise AssertionError(f"the probe exited {self.process.returncode}: {self.notes}")
+
+    def stop(self):
+        self.interrupt()
         return json_rows(self.output.read_text())
+
+    def stop_and_count(self):
+        self.interrupt()
+        return self.output.read_bytes().count(b"\n")
 
 
 def noted(pattern, notes):

@@ -113,9 +113,10 @@ class StreamCase(Case):
     def listen(self, *options):
         return Recorder(self, LIVE_EVENTS, *options)
 
-    def act(self, *words):
+    def act(self, *words, **options):
         """Starts the actor tool, which waits for cue()."""
-        actor = self.start(TOOLS / "actor", *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        actor = self.start(TOOLS / "actor", *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                           **options)
         actor.stdout.readline()
         return actor
 
@@ -130,6 +131,21 @@ class StreamCase(Case):
         wait_until(lambda: state_of(actor.pid) == "S")
         self.cue(actor)
         return self.answer(actor)
+
+    def starve(self, victim, hog):
+        """Wakes an `echo` actor behind a `spin` one. Returns a time just before that."""
+        # The victim cannot even die before the hog has.
+        self.addCleanup(hog.kill)
+        self.addCleanup(os.sched_setaffinity, 0, CPUS)
+        os.sched_setaffinity(0, CPUS[:-1])
+        for actor, priority in (hog, 2), (victim, 1):
+            os.sched_setaffinity(actor.pid, {CPUS[-1]})
+            wait_until(lambda: state_of(actor.pid) == "S")
+            os.sched_setscheduler(actor.pid, os.SCHED_FIFO, os.sched_param(priority))
+        self.cue(hog)
+        woken_ns = time.monotonic_ns()
+        self.cue(victim)
+        return woken_ns
 
     def assert_in_order(self, events):
         times = [event["time_ns"] for event in events[:-1]]

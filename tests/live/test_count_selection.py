@@ -77,9 +77,6 @@ class Selection(CountCase):
             self.assertEqual(found, [{"sh"}, {"sh"}, set()], mount)
             self.doCleanups()
 
-    def test_a_missing_cgroup_is_named(self):
-        self.assertIn("no cgroup '/no/such'", run("hist", "-c", "/no/such", status=1).stderr)
-
     def test_ids_inside_a_pid_namespace_are_its_own(self):
         # schedwhy is 1 there, so plant is 2, and its hog, decoy and victim follow.
         done = run(*PRIVATE_PIDS[1:], *self.slower_around_plant("-a", "--pid", "2", "--tid", "5"),

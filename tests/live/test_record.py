@@ -4,16 +4,17 @@ import signal
 import subprocess
 import time
 
-from harness import BINARY, TOOLS, Case, json_rows, needs_root, rows, run
+from harness import BINARY, TOOLS, json_rows, needs_root, rows, run
+from live.streaming import StreamCase
 
 
 @needs_root
-class Live(Case):
+class Live(StreamCase):
     def setUp(self):
         self.folder = self.scratch()
         self.path = self.folder / "live.swy"
 
-    def start(self, *arguments, ready):
+    def record(self, *arguments, ready):
         recorder = subprocess.Popen([BINARY, "record", *arguments], stderr=subprocess.PIPE, text=True)
         self.addCleanup(recorder.communicate)
         self.addCleanup(recorder.kill)
@@ -46,7 +47,7 @@ class Live(Case):
         self.assertFalse(rows("info", "-", stdin=done.stdout)[0]["truncated"])
 
     def test_what_is_a_second_old_survives_kill_9(self):
-        recorder = self.start("-o", self.path, ready="tracing")
+        recorder = self.record("-o", self.path, ready="tracing")
         planted = run("-n", 1, program=TOOLS / "plant").stdout
         time.sleep(1)
         recorder.kill()
@@ -55,7 +56,7 @@ class Live(Case):
         self.assertIn("stops early", run("waits", self.path).stderr)
 
     def test_a_full_disk_ends_it_and_leaves_a_file_that_opens(self):
-        limit = 1 << 19
+        limit = 1 << 18
         done = run("record", "-o", self.path, "--", TOOLS / "pingpong", "-s", 60, status=1,
                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
         self.assertIn("what it holds so far can be read", done.stderr)
@@ -74,8 +75,22 @@ class Live(Case):
             if any(row["other_tid"] == 0 for row in asleep):
                 self.assertIn(function, summary)
 
+    def test_a_thread_that_is_still_waiting_sets_it_off(self):
+        hog, victim = self.act("spin"), self.act("echo")
+        self.starve(victim, hog)
+        done = run("record", "--trigger", "20ms", "--tid", victim.pid, "--duration", "50ms", "-o",
+                   self.folder)
+        hog.kill()
+        self.assertIn(f"saved because actor ({victim.pid}) waited at least", done.stderr)
+        self.assertEqual(os.listdir(self.folder), ["schedwhy-001.swy"])
+        # A kernel that withholds an event from BPF makes the wait a dropped one.
+        if "dropped" not in done.stderr:
+            [wait] = rows("waits", "--open", "--tid", victim.pid, self.folder / "schedwhy-001.swy")
+            self.assertIsNone(wait["end_ns"])
+            self.assertGreater(wait["delay_ns"], 20_000_000)
+
     def test_a_single_stall_and_a_signal_give_a_file_each(self):
-        recorder = self.start("--trigger", "100ms", "--keep", "1s", "--comm", "victim", "-o",
+        recorder = self.record("--trigger", "100ms", "--keep", "1s", "--comm", "victim", "-o",
                               self.folder, ready="flight recorder is on")
         planted = run("-n", 1, "-d", 150, program=TOOLS / "plant").stdout
         self.await_note(recorder, "schedwhy-001.swy: saved because victim")

@@ -5,10 +5,12 @@ import re
 import resource
 import shutil
 import signal
+import unittest
 import urllib.parse
 from pathlib import Path
 
 from harness import BINARY, TOOLS, needs_root, rows, run
+from live.counting import IN_GUEST
 from serving import DASHBOARD, REQUEST, RULES, UNIT, ServeCase, eventually, fetch, needs
 
 NOBODY = 65534
@@ -58,9 +60,10 @@ class Live(ServeCase):
         return group
 
     def test_a_neighbour_is_charged_with_what_its_victim_suffers(self):
+        groups = [self.new_cgroup(name) for name in ("victim", "hog")]
         server = self.serve("--cgroup", f"{self.label}/victim")
-        for name in ("victim", "hog"):
-            self.run_in(self.new_cgroup(name), "while :; do :; done")
+        for group in groups:
+            self.run_in(group, "while :; do :; done")
         page = server.scrape_when(lambda page: page.total(
             "schedwhy_cgroup_inflicted_seconds_total", cgroup=f"{self.label}/hog") > 0.05)
         self.assertEqual(
@@ -172,6 +175,7 @@ class Live(ServeCase):
         self.assertEqual(*(sum(edge < s for edge in counts) for s in (true_s, found_s)))
 
     @needs("prometheus", "promtool")
+    @unittest.skipIf(IN_GUEST, "takes minutes under emulation, and does not depend on the kernel")
     def test_prometheus_scrapes_a_fleet(self):
         traces = [self.simulate(cgroups) for cgroups in (2, 9)]
         machines = [self.serve() for _ in range(2)]

@@ -2,14 +2,14 @@
 
 import contextlib
 import os
+import re
 import resource
 import signal
 import time
 from pathlib import Path
 
 from harness import json_rows, needs_root, rows, run
-from live.streaming import (CGROUP_V1, CPUS, LIVE_EVENTS, Cgroup, Events, StreamCase, stop,
-                            wait_until, state_of)
+from live.streaming import CGROUP_V1, CPUS, LIVE_EVENTS, Cgroup, Events, StreamCase, stop, wait_until
 
 OUTSIDE_ID_BASE = 10_000_000
 TASK, SOFTIRQ, HARDIRQ = 1, 2, 3
@@ -115,17 +115,7 @@ class Stream(StreamCase):
 
     def test_a_thread_starved_since_before_attaching(self):
         hog, victim = self.act("spin"), self.act("echo")
-        # The victim cannot even die before the hog has.
-        self.addCleanup(hog.kill)
-        self.addCleanup(os.sched_setaffinity, 0, CPUS)
-        os.sched_setaffinity(0, CPUS[:-1])
-        for actor, priority in (hog, 2), (victim, 1):
-            os.sched_setaffinity(actor.pid, {CPUS[-1]})
-            wait_until(lambda: state_of(actor.pid) == "S")
-            os.sched_setscheduler(actor.pid, os.SCHED_FIFO, os.sched_param(priority))
-        self.cue(hog)
-        woken_ns = time.monotonic_ns()
-        self.cue(victim)
+        woken_ns = self.starve(victim, hog)
         started_ns = time.monotonic_ns()
         waits = rows("waits", "--open", "--tid", victim.pid, "--duration", "10ms")
         self.assertEqual([(wait["comm"], wait["cpu"], wait["end_ns"]) for wait in waits],
@@ -165,6 +155,47 @@ class Stream(StreamCase):
     def test_the_command_does_not_inherit_the_readers_priority(self):
         output = run("-q", "--", "nice", program=LIVE_EVENTS).stdout
         self.assertEqual(int(output.split()[0]), os.getpriority(os.PRIO_PROCESS, 0))
+
+    def test_a_flood_of_renames_makes_no_gap_and_the_last_name_arrives(self):
+        actor = self.act("rename")
+        recorder = self.listen("-r")
+        stop(recorder.process)
+        self.turn(actor)
+        recorder.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: f'"tid":{actor.pid},"name":"final"' in recorder.output.read_text())
+        events = recorder.finish()
+        self.assertEqual(events.of("lost"), [])
+        self.assertGreater(events.facts["unplaced_lost_events"], 0)
+
+    def test_autogroups_are_those_in_proc(self):
+        recorder = self.listen("-r")
+        actor = self.act("echo", start_new_session=True)
+        # Only the root cgroup has them.
+        if os.path.exists(f"/proc/{actor.pid}/autogroup"):
+            groups = Path(f"/proc/{actor.pid}/cgroup").read_text()
+            applies = (Path("/proc/sys/kernel/sched_autogroup_enabled").read_text() == "1\n" and
+                       re.search(r"(?m)\bcpu(,\w+)?:/$" if CGROUP_V1 else r"(?m)^0::/$", groups))
+            number = int(re.search(r"\d+", Path(f"/proc/{actor.pid}/autogroup").read_text())[0])
+        else:
+            applies = number = 0
+        self.turn(actor)
+        self.assertEqual(recorder.finish().of("settings", tid=actor.pid)[-1]["autogroup"],
+                         number if applies else 0)
+
+    def test_steal_is_what_proc_stat_counts(self):
+        def stolen_ns():
+            ticks = Path("/proc/stat").read_text().split()[8]
+            return int(ticks) * 10**9 // os.sysconf("SC_CLK_TCK")
+        before_ns = stolen_ns()
+        recorder = self.listen("-r")
+        attached_ns = stolen_ns()
+        time.sleep(0.3)
+        ending_ns = stolen_ns()
+        told_ns = sum(event["stolen_ns"] for event in recorder.finish().of("steal"))
+        # /proc/stat is rounded, and learns of steal only at a CPU's tick.
+        slack_ns = 30_000_000 * os.cpu_count()
+        self.assertLessEqual(told_ns, stolen_ns() - before_ns + slack_ns)
+        self.assertGreaterEqual(told_ns, ending_ns - attached_ns - slack_ns)
 
     def test_a_stopped_reader_reports_its_gap_and_recovers(self):
         bystander = self.act("echo")

@@ -6,6 +6,7 @@
  *   flicker  computes and sleeps by turns until it is killed
  *   nap      sleeps in nap_here(), a few times
  *   flood    two real-time threads yield to each other; prints how often they switched
+ *   rename   renames itself many times, last to `final`, and then echoes
  *   exec     runs `true` from a second thread, after printing that thread's id
  *   boost    holds a lock that a real-time thread wants, and prints that thread's id
  */
@@ -26,6 +27,7 @@
 
 #define DONOR_PRIORITY 10
 #define FLOOD_SWITCHES 280000
+#define RENAMES 30000
 
 static pthread_mutex_t lock;
 
@@ -81,6 +83,14 @@ static void nap(void)
 {
     for (int i = 0; i < 3; i++)
         nap_here();
+    echo();
+}
+
+static void rename_often(void)
+{
+    for (int i = 0; i < RENAMES; i++)
+        prctl(PR_SET_NAME, "passing");
+    prctl(PR_SET_NAME, "final");
     echo();
 }
 
@@ -159,7 +169,7 @@ int main(int count, char **words)
         const char *name;
         void (*play)(void);
     } roles[] = {{"echo", echo}, {"spin", spin},   {"flicker", flicker}, {"nap", nap},
-                 {"exec", exec}, {"boost", boost}, {"flood", flood}};
+                 {"exec", exec}, {"boost", boost}, {"flood", flood},     {"rename", rename_often}};
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; count == 2 && i < COUNT_OF(roles); i++) {

@@ -114,6 +114,19 @@ TEST(a_cgroup_waits_for_its_ancestors_and_follows_their_renaming)
     assert_string_equal(rig.batch.next[-1].cgroup.path, "/new/leaf");
 }
 
+TEST(paths_stop_growing_however_deep_cgroups_nest)
+{
+    char name[256] = "";
+    memset(name, 'n', sizeof name - 1);
+    for (uint64_t id = 1; id <= 200; id++) {
+        learn(id, id - 1, name);
+        rig.batch.next = rig.events;
+        assert_true(live_cgroups_announce(&rig.decoder.cgroups, id, &rig.batch));
+        assert_in_range(strlen(rig.events[0].cgroup.path), 1,
+                        4096 + strlen("/.../") + strlen(name));
+    }
+}
+
 /* The start and end of the last span that it reports; both 0 if it reports none. */
 static void observe(int64_t time_ns, enum throttle_state state, int64_t began_ns, int64_t start_ns,
                     int64_t end_ns)
@@ -154,6 +167,7 @@ int main(void)
         RIGGED(a_record_is_not_read_until_both_its_words_have_arrived),
         RIGGED(a_hook_under_way_holds_the_merge_back_and_a_silent_cpu_does_not),
         RIGGED(a_cgroup_waits_for_its_ancestors_and_follows_their_renaming),
+        RIGGED(paths_stop_growing_however_deep_cgroups_nest),
         RIGGED(throttling_is_pieced_together_from_switches_and_timers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

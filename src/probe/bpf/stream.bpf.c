@@ -224,6 +224,11 @@ int stream_exit(__u64 *arguments)
 SEC("tp_btf/task_rename")
 int stream_rename(__u64 *arguments)
 {
+    /* Anyone can rename in a loop, which must not crowd out the notes whose loss makes a gap. */
+    if (bpf_ringbuf_query(&notes, BPF_RB_AVAIL_DATA) > setup.ring_bytes / 2) {
+        __sync_fetch_and_add(&control.lost_names, 1);
+        return 0;
+    }
     send_name(NOTE_RENAME, ((struct task_struct___stream *)arguments[0])->pid,
               (const char *)arguments[1], bpf_ktime_get_ns());
     return 0;

@@ -171,5 +171,5 @@ struct stream_setup {
 struct stream_control {
     __u64 epoch; /* 0 stops the hooks; a new value makes them describe everything again */
     __u64 lost_notes, first_lost_note_ns;
-    __u64 lost_stacks;
+    __u64 lost_stacks, lost_names;
 };

@@ -2,6 +2,8 @@
 
 #define DEFAULT_SHARES 1024
 #define DEFAULT_WEIGHT 100
+/* Whoever owns a cgroup can nest others without end, and each would repeat its parent's path. */
+#define LONGEST_PARENT_PATH 4096
 
 /* A cgroup's latest throttling on one CPU. */
 struct throttling {
@@ -88,6 +90,8 @@ static void set_path(struct live_cgroups *cgroups, struct live_cgroup *cgroup, c
 
 static char *path_of(const struct live_cgroup *cgroup, const struct live_cgroup *parent)
 {
+    if (parent && strlen(parent->settings.path) > LONGEST_PARENT_PATH)
+        return xformat("%.*s/.../%s", LONGEST_PARENT_PATH, parent->settings.path, cgroup->name);
     if (parent)
         return xformat("%s/%s", parent->settings.parent_id ? parent->settings.path : "",
                        cgroup->name);
@@ -113,6 +117,28 @@ bool live_cgroups_announce(struct live_cgroups *cgroups, uint64_t id, struct bat
         batch_add(batch, EVENT_CGROUP, 0, ID_UNKNOWN)->cgroup = cgroup->settings;
     }
     return true;
+}
+
+uint64_t live_cgroups_next(const struct live_cgroups *cgroups, size_t *cursor)
+{
+    const struct live_cgroup *cgroup = idmap_next(&cgroups->by_id, cursor);
+    return cgroup ? cgroup->settings.id : NO_CGROUP;
+}
+
+char *live_cgroups_path(const struct live_cgroups *cgroups, uint64_t id)
+{
+    char *path = xstrdup("");
+    const struct live_cgroup *cgroup = idmap_get(&cgroups->by_id, id);
+    for (int depth = 0; cgroup && depth < CGROUP_DEPTH_LIMIT; depth++) {
+        if (cgroup->settings.parent_id == NO_CGROUP)
+            return path;
+        char *longer = xformat("/%s%s", cgroup->name, path);
+        free(path);
+        path = longer;
+        cgroup = idmap_get(&cgroups->by_id, cgroup->settings.parent_id);
+    }
+    free(path);
+    return NULL;
 }
 
 void live_cgroups_remove(struct live_cgroups *cgroups, uint64_t id, struct batch *batch)

@@ -28,3 +28,8 @@ void live_cgroups_throttle(struct live_cgroups *cgroups, const struct throttle_n
 void live_cgroups_doubt(struct live_cgroups *cgroups);
 /* The id of one that has not been confirmed since, or NO_CGROUP. */
 uint64_t live_cgroups_doubted(const struct live_cgroups *cgroups);
+
+/* Each that has been learnt, from a cursor of 0, and then NO_CGROUP. */
+uint64_t live_cgroups_next(const struct live_cgroups *cgroups, size_t *cursor);
+/* Empty for the root, and NULL if it is not known. The caller frees it. */
+char *live_cgroups_path(const struct live_cgroups *cgroups, uint64_t id);

@@ -13,14 +13,18 @@
 #include "probe/cgroupfs.h"
 #include "probe/loader.h"
 #include "probe/span.h"
+#include "probe/stream/cgroup_filter.h"
 #include "probe/stream/hotplug.h"
 #include "probe/stream/lanes.h"
 #include "probe/stream/machine.h"
 #include "probe/stream/notes.h"
 #include "probe/stream/priority.h"
 #include "probe/stream/probe.h"
+#include "probe/targets.h"
 
 #define ROUND_NS (100 * NS_PER_MS)
+/* Rounds begin this short and double, so that the first results come at once. */
+#define FIRST_ROUND_NS (2 * NS_PER_MS)
 /* A process must still be alive when its first stack is resolved. */
 #define STACK_ROUND_NS (20 * NS_PER_MS)
 /* Far longer than a store takes to reach another CPU. */
@@ -29,6 +33,8 @@
 #define MOST_HOLD_NS (500 * NS_PER_MS)
 /* How often to look at the online CPUs, and the least time between two snapshots. */
 #define CHORES_NS NS_PER_S
+/* A program that runs at least this often has its symbols read only once. */
+#define KEEP_SYMBOLS_NS (10 * NS_PER_S)
 #define SNAPSHOT_STEP_THREADS 64
 
 /* Events that the lanes did not lose themselves, so that no record marks the place. */
@@ -48,11 +54,12 @@ struct live {
     struct batch batch;
     struct raised_priority priority;
     struct cpu_watch cpus;
+    struct cgroup_filter cgroup_filter;
 
     int64_t start_ns, horizon_ns;
     int64_t end_ns; /* INT64_MAX until the span is over */
     bool in_round, starting;
-    int64_t next_chores_ns;
+    int64_t next_chores_ns, next_symbol_sweep_ns;
 
     struct side_gap side_gap;
     uint64_t lost_notes, missed_wakeups; /* as far as they have been put in a gap */
@@ -134,7 +141,8 @@ static void look_for_side_gap(struct live *live)
 /* These can only have hidden a name or a stack. */
 static void count_harmless_losses(struct live *live)
 {
-    uint64_t misses = stream_probe_other_misses(live->probe);
+    uint64_t misses = stream_probe_other_misses(live->probe) +
+                      __atomic_load_n(&live->probe->control->lost_names, __ATOMIC_RELAXED);
     if (misses > live->other_misses) {
         live->other_misses = misses;
         live->needs_snapshot = true;
@@ -150,6 +158,7 @@ static void wait_for_events(struct live *live)
 {
     if (live->end_ns == INT64_MAX) {
         int64_t round_ns = live->decoder.stacks ? STACK_ROUND_NS : ROUND_NS;
+        round_ns = MIN(round_ns, MAX(live->horizon_ns - live->start_ns, FIRST_ROUND_NS));
         if (!live->starting)
             span_sleep(live->span, note_queue_bell(live->notes), monotonic_now_ns() + round_ns);
         if (!span_is_over(live->span))
@@ -169,6 +178,10 @@ static void begin_round(struct live *live)
         live->next_chores_ns = now_ns(live) + CHORES_NS;
         cpu_watch_look(&live->cpus, live->probe, now_ns(live), &live->source.facts);
         count_harmless_losses(live);
+    }
+    if (live->decoder.stacks && now_ns(live) >= live->next_symbol_sweep_ns) {
+        live->next_symbol_sweep_ns = now_ns(live) + KEEP_SYMBOLS_NS;
+        symbols_drop_unused(live->decoder.threads.symbols);
     }
     if ((live->needs_snapshot || live->lanes.met_gap) && now_ns(live) >= live->next_snapshot_ns)
         recover(live);
@@ -273,6 +286,7 @@ static void live_close(struct source *source)
 {
     struct live *live = (struct live *)source;
     priority_restore(&live->priority);
+    cgroup_filter_restore(&live->cgroup_filter);
     note_queue_free(live->notes);
     stream_probe_free(live->probe);
     span_free(live->span);
@@ -313,7 +327,7 @@ static void prepare_decoder(struct live *live)
         .online_cpus = &live->cpus.online,
         .mask_words = setup->mask_words,
         .our_namespace = machine_pid_namespace(),
-        .translates = loader_kernel_view(false).pid_namespace != 0,
+        .translates = loader_pid_namespace() != 0,
     };
     if (setup->stacks) {
         decoder->stacks = xcalloc(setup->cpu_count, sizeof *decoder->stacks);
@@ -328,6 +342,9 @@ static void prepare_decoder(struct live *live)
 
 static bool start(struct live *live, const struct live_options *options, struct error *error)
 {
+    if (!live_available(error) ||
+        (options->selection && !targets_exist(options->selection, &options->span, error)))
+        return false;
     struct cgroup_mount mount = {0};
     machine_online_cpus(&live->cpus.online);
     struct probe_plan plan = {options->wants, &live->cpus.online, cgroupfs_find(&mount) && mount.v1,
@@ -354,6 +371,8 @@ static bool start(struct live *live, const struct live_options *options, struct 
     nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
     if (!take_snapshot(live))
         return fail_errno(error, "cannot list the threads through BPF");
+    if (!cgroup_filter_translate(&live->cgroup_filter, options, &live->decoder.cgroups, error))
+        return false;
 
     priority_restore(&live->priority);
     if (!(live->span = span_start(&options->span, error)))

@@ -9,7 +9,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "trace/task.h"
+
 #define PATIENCE 10000
+#define LONGEST_NOTE_BYTES 4096
+
+_Static_assert(sizeof(struct stack_note) <= LONGEST_NOTE_BYTES &&
+                   sizeof(struct thread_note) + 2 * sizeof(struct cpu_mask) <= LONGEST_NOTE_BYTES,
+               "a note could end past the mapping");
 
 struct entry {
     uint64_t time_ns;
@@ -20,9 +27,10 @@ typedef ARRAY(uint64_t) word_array;
 
 struct note_queue {
     int bell_fd;
-    size_t page_bytes, ring_bytes;
+    size_t page_bytes, ring_bytes, writers_bytes;
     unsigned long *read_position;
-    /* A page with the write position, then the ring twice over, so that no note wraps. */
+    /* A page with the write position, the ring, and the ring's start again, so that no note wraps.
+     */
     char *writers_pages;
 
     word_array words, spare_words;
@@ -35,9 +43,10 @@ struct note_queue *note_queue_new(int ring_fd, size_t ring_bytes, struct error *
     struct note_queue *queue = xcalloc(1, sizeof *queue);
     size_t page_bytes = queue->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     queue->ring_bytes = ring_bytes;
+    queue->writers_bytes = page_bytes + ring_bytes + LONGEST_NOTE_BYTES;
     queue->read_position = mmap(NULL, page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring_fd, 0);
     queue->writers_pages =
-        mmap(NULL, page_bytes + 2 * ring_bytes, PROT_READ, MAP_SHARED, ring_fd, (off_t)page_bytes);
+        mmap(NULL, queue->writers_bytes, PROT_READ, MAP_SHARED, ring_fd, (off_t)page_bytes);
     queue->bell_fd = epoll_create1(EPOLL_CLOEXEC);
     /* By level, every note would wake us, and not only those that ask to. */
     struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
@@ -56,7 +65,7 @@ void note_queue_free(struct note_queue *queue)
     if (queue->read_position != MAP_FAILED)
         munmap(queue->read_position, queue->page_bytes);
     if (queue->writers_pages != MAP_FAILED)
-        munmap(queue->writers_pages, queue->page_bytes + 2 * queue->ring_bytes);
+        munmap(queue->writers_pages, queue->writers_bytes);
     if (queue->bell_fd >= 0)
         close(queue->bell_fd);
     free(queue->words.items);

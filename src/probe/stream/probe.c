@@ -86,27 +86,12 @@ static struct stream_setup plan_setup(const struct probe_plan *plan, unsigned cp
     };
 }
 
-/*
- * Old versions of libbpf look in the modules for a type that this kernel was built without, and
- * give up if they may not list them. Naming the kernel's types keeps them from trying, but costs a
- * second reading.
- */
-static struct stream_bpf *open_skeleton(void)
-{
-    __u32 id;
-    bool may_list_modules = bpf_btf_get_next_id(0, &id) == 0;
-    static struct bpf_object_open_opts options = {.sz = sizeof options};
-    options.btf_custom_path = may_list_modules ? NULL : "/sys/kernel/btf/vmlinux";
-    return stream_bpf__open_opts(&options);
-}
-
 static bool load(struct stream_probe *probe, const struct probe_plan *plan)
 {
     struct stream_bpf *skeleton = probe->skeleton;
     unsigned online = online_count(plan, probe->setup.cpu_count), record_count = 0;
     for (unsigned i = 0; i < probe->lane_count; i++)
         record_count += lane_size(probe, plan, online, i);
-    skeleton->rodata->kernel_view = loader_kernel_view(true);
     skeleton->rodata->setup = probe->setup;
     choose_programs(skeleton, plan->wants);
     if (bpf_map__set_max_entries(skeleton->maps.lanes, probe->lane_count) ||
@@ -128,10 +113,22 @@ static bool load(struct stream_probe *probe, const struct probe_plan *plan)
     return true;
 }
 
+static bool open_and_load(struct stream_probe *probe, const struct probe_plan *plan,
+                          struct error *error)
+{
+    struct loader loader;
+    loader_begin(&loader, plan->verbose);
+    struct stream_bpf *skeleton = probe->skeleton = stream_bpf__open_opts(&loader.open_options);
+    bool ok = skeleton ? loader_study_kernel(&loader, skeleton->obj, &skeleton->rodata->kernel_view,
+                                             error)
+                       : loader_fail(error, "open");
+    ok = ok && (load(probe, plan) || loader_fail(error, "load"));
+    loader_end(&loader);
+    return ok;
+}
+
 struct stream_probe *stream_probe_attach(const struct probe_plan *plan, struct error *error)
 {
-    if (!loader_prepare(plan->verbose, error))
-        return NULL;
     int cpu_count = libbpf_num_possible_cpus();
     if (cpu_count <= 0 || cpu_count > CPU_LIMIT) {
         fail(error, "live tracing needs /sys/devices/system/cpu/possible, with at most %d CPUs",
@@ -142,11 +139,9 @@ struct stream_probe *stream_probe_attach(const struct probe_plan *plan, struct e
     probe->setup = plan_setup(plan, (unsigned)cpu_count);
     probe->traces_irqs = plan->wants & WANT_IRQS;
     probe->lane_count = probe->setup.cpu_count * (probe->traces_irqs ? 2 : 1);
-    probe->skeleton = open_skeleton();
-    bool loaded = probe->skeleton && load(probe, plan);
-    if (loaded && stream_bpf__attach(probe->skeleton) == 0)
+    if (open_and_load(probe, plan, error) &&
+        (stream_bpf__attach(probe->skeleton) == 0 || loader_fail(error, "attach")))
         return probe;
-    loader_fail(error, loaded ? "attach" : "load");
     stream_probe_free(probe);
     return NULL;
 }

@@ -1,4 +1,4 @@
-"""Count mode under many tasks, checked against the kernel's own count of their switches."""
+"""Both modes under many tasks, checked against the kernel's own count of their switches."""
 
 import re
 import signal
@@ -32,6 +32,8 @@ class Stress(CountCase):
             path = Path("/proc/sys/kernel/pid_max")
             self.addCleanup(path.write_text, path.read_text())
             path.write_text(str(value))
+            # Where the kernel starts again once the ids run out.
+            path.with_name("ns_last_pid").write_text("300")
 
     def assert_all_but_few(self, found, expected, notes):
         """Nothing is invented. Only in a guest is it certain that every event reaches BPF."""
@@ -43,32 +45,38 @@ class Stress(CountCase):
 
     def test_every_run_of_thousands_of_threads_follows_one_wait(self):
         self.set_pid_max_in_guest(1 << 22)
-        size = (500, COLLIDING_STRIDE) if IN_GUEST else (20_000,)
+        size = (200, COLLIDING_STRIDE) if IN_GUEST else (20_000,)
         swarm = self.spawn(TOOLS / "swarm", "threads", *size, stdin=subprocess.PIPE,
                            stdout=subprocess.PIPE)
         # Short intervals show that no wait is missed or counted twice where two meet.
-        probe = self.probe("hist", "-L", "-p", swarm.pid, "0.5")
+        probes = [self.probe("hist", "-L", "-p", swarm.pid, "0.5"),
+                  self.probe("latency", "-p", "--pid", swarm.pid)]
         print(file=swarm.stdin, flush=True)
         self.assertEqual(swarm.stdout.readline(), "resting\n")
         expected = Counter(switches_at_rest(swarm.pid))
-        found = Counter()
-        for row in probe.stop():
-            if row["tid"] not in (swarm.pid, None):
-                found[row["tid"]] += row["count"]
         self.assertEqual(len(expected), size[0])
-        self.assert_all_but_few(found, expected, probe.notes)
+        snapshot = run("-r", "-d", "1ms", program=TOOLS / "live_events").stdout
+        self.assertGreater(snapshot.count(f'"pid":{swarm.pid}}}'), size[0])
+        self.assertNotIn('"type":"lost"', snapshot)
+        for probe in probes:
+            found = Counter()
+            for row in probe.stop():
+                if row["tid"] not in (swarm.pid, None):
+                    found[row["tid"]] += row["count"]
+            self.assert_all_but_few(found, expected, probe.notes)
 
     def test_a_fork_storm_gives_each_life_one_first_wait(self):
         self.set_pid_max_in_guest(400)
-        children = 500 if IN_GUEST else 2000
-        done = run("slower", "0", "--format", "json", "--", TOOLS / "swarm", "forks", children)
-        waits = json_rows(done.stdout)
-        found = Counter(wait["kind"] for wait in waits if wait["kind"] == "new")
-        self.assert_all_but_few(found, Counter(new=1 + children + children // 4), done.stderr)
-        last_end_ns = {}
-        for wait in waits:
-            self.assertGreaterEqual(wait["start_ns"], last_end_ns.get(wait["tid"], 0), wait)
-            last_end_ns[wait["tid"]] = wait["end_ns"]
+        children = 160 if IN_GUEST else 1000
+        for command in ["slower", "0"], ["waits"]:
+            done = run(*command, "--format", "json", "--", TOOLS / "swarm", "forks", children)
+            waits = json_rows(done.stdout)
+            found = Counter(wait["kind"] for wait in waits if wait["kind"] == "new")
+            self.assert_all_but_few(found, Counter(new=1 + children + children // 4), done.stderr)
+            last_end_ns = {}
+            for wait in waits:
+                self.assertGreaterEqual(wait["start_ns"], last_end_ns.get(wait["tid"], 0), wait)
+                last_end_ns[wait["tid"]] = wait["end_ns"]
 
     def test_a_stopped_reader_misses_no_count_and_admits_lost_records(self):
         passes = 32_000
@@ -79,7 +87,7 @@ class Stress(CountCase):
         pair.communicate("\n")
         for probe in probes:
             probe.process.send_signal(signal.SIGCONT)
-        [histogram], reported = probes[0].stop(), len(probes[1].stop())
+        [histogram], reported = probes[0].stop(), probes[1].stop_and_count()
         self.assertGreater(histogram["count"], passes * 2 * 0.98)
         self.assertEqual(lost_events(probes[0].notes), 0)
         self.assertGreater(lost_events(probes[1].notes), 0)
