@@ -144,17 +144,28 @@ static void add_first_idle(struct run_summary *summary, struct cpu_tally *cpu,
         cpu->summary.first_idle_ns = covered.end_ns - covered.start_ns;
 }
 
+/* Without schedwhy's own polling, the CPU would have stayed idle. */
+static bool counts_as_idle(const struct run_summary *summary, const struct thread *thread)
+{
+    return thread && (thread->id.tid == IDLE_TID ||
+                      (thread->id.pid != ID_UNKNOWN &&
+                       thread->id.pid == engine_facts(summary->engine)->recorder_pid));
+}
+
 static void pass_idle_on(struct run_summary *summary, struct cpu_tally *cpu,
                          const struct timehist_run *run, bool picked)
 {
+    const struct slice *slice = run->slice;
+    if (counts_as_idle(summary, slice->thread) && counts_as_idle(summary, slice->next) &&
+        cpu->idled_by)
+        return;
     if (cpu->idled_by) {
         tally_of(summary, cpu->idled_by)->idle_cpus--;
         file_if_done(summary, cpu->idled_by);
         thread_release(cpu->idled_by);
     }
-    const struct slice *slice = run->slice;
-    bool enters_idle = picked && slice->next && slice->next->id.tid == IDLE_TID &&
-                       slice->thread->id.tid != IDLE_TID;
+    bool enters_idle =
+        picked && counts_as_idle(summary, slice->next) && slice->thread->id.tid != IDLE_TID;
     cpu->idled_by = enters_idle ? thread_hold(slice->thread) : NULL;
     cpu->idle_callchain = enters_idle ? run->callchain : NULL;
     if (enters_idle)

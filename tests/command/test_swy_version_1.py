@@ -49,3 +49,4 @@ class Version1(Case):
                                 for row in switches), comm)
             self.assertIn(function, summary)
         self.assertIn("spin_until", summary)
+        self.assertNotRegex(summary, r"(?m)^ +\d{3}\.\d+ +\d+ .*ppoll", "the recorder's polling took the idle time")
