@@ -18,6 +18,11 @@ void *xmalloc(size_t size)
     return or_exit(malloc(MAX(size, 1)));
 }
 
+void *xmalloc_aligned(size_t alignment, size_t size)
+{
+    return or_exit(aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment));
+}
+
 void *xcalloc(size_t count, size_t size)
 {
     return or_exit(calloc(MAX(count, 1), MAX(size, 1)));

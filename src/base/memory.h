@@ -10,9 +10,11 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* These exit when memory runs out, so check a size taken from a trace before passing it. */
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
+void *xmalloc_aligned(size_t alignment, size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));

@@ -210,7 +210,9 @@ ssize_t session_step(struct session *session, struct error *error)
 bool session_finish(struct session *session, struct error *error)
 {
     progress_clear();
-    engine_observe(session->engine, &(struct observer){.self = session, .open_wait = on_open_wait});
+    engine_observe(
+        session->engine,
+        &(struct observer){.self = session, .open_wait = on_open_wait, .ignores_wakers = true});
     engine_finish(session->engine);
     bool empty_is_fine =
         session->options.accepts_no_answer && !engine_totals(session->engine)->switches;

@@ -91,7 +91,7 @@ static inline bool can_afford_walk(const struct engine *engine, const struct cpu
 }
 
 /* A part of a stay in which the thread was not throttled. */
-static void read_queued(struct reader *reader, struct stay stay)
+static ALWAYS_INLINE void read_queued(struct reader *reader, struct stay stay)
 {
     if (stay.start_ns >= stay.end_ns)
         return;
@@ -107,9 +107,9 @@ static void read_queued(struct reader *reader, struct stay stay)
     if (reader->reading == READ_CHARGE) {
         charge_stay(log, &stay, reader->slow);
     } else if (reader->reading == READ_WALK) {
-        walk(reader, log, entry_at(log, stay.start_ns), &stay);
+        walk(reader, log, first_entry_of(log, &stay), &stay);
     } else if (can_afford_walk(reader->engine, log, &stay)) {
-        size_t steps = walk(reader, log, entry_at(log, stay.start_ns), &stay);
+        size_t steps = walk(reader, log, first_entry_of(log, &stay), &stay);
         uint64_t earned = reader->engine->totals.switches / 2;
         if (steps > FEW_ENTRIES)
             history->walked = MAX(history->walked, earned - MIN(earned, MOST_SAVED_STEPS)) + steps;
@@ -118,18 +118,15 @@ static void read_queued(struct reader *reader, struct stay stay)
     }
 }
 
-static void read_stay(struct reader *reader, struct stay stay)
+/* Reads up to the end of the stay's last throttling, and returns when that is. */
+static int64_t read_throttled(struct reader *reader, struct stay stay)
 {
     struct history *history = reader->engine->history;
-    if (stay.start_ns >= stay.end_ns)
-        return;
-    history->scratch.count = 0;
-    if (stay.cpu != CPU_UNKNOWN &&
-        (reader->wait->thread->cgroup || stay.end_ns - stay.start_ns >= TELLING_IDLE_NS))
-        throttle_find(reader->engine, reader->wait, &stay);
     for (size_t i = 0; i < history->scratch.count; i++) {
         struct throttled_span span = history->scratch.items[i];
-        read_queued(reader, (struct stay){stay.start_ns, span.start_ns, stay.cpu, stay.inferred});
+        struct stay before = stay;
+        before.end_ns = span.start_ns;
+        read_queued(reader, before);
         int64_t start_ns = MAX(stay.start_ns, span.start_ns);
         emit(reader, &(struct segment){.start_ns = start_ns,
                                        .length_ns = span.end_ns - start_ns,
@@ -140,23 +137,43 @@ static void read_stay(struct reader *reader, struct stay stay)
                                        .limiter = span.limiter});
         stay.start_ns = MAX(start_ns, span.end_ns);
     }
+    return stay.start_ns;
+}
+
+static ALWAYS_INLINE void read_stay(struct reader *reader, struct stay stay)
+{
+    if (stay.start_ns >= stay.end_ns)
+        return;
+    if (unlikely(could_be_throttled(reader->engine, reader->wait, stay))) {
+        throttle_find(reader->engine, reader->wait, (struct stay[]){stay});
+        stay.start_ns = read_throttled(reader, stay);
+    }
     read_queued(reader, stay);
 }
 
-static void read_wait(struct reader *reader)
+/* Reads the stays that migrations ended, and returns when the last stay begins. */
+static int64_t read_moves(struct reader *reader)
 {
     const struct wait *wait = reader->wait;
-    const struct queue_history *queues = wait->thread->queues;
+    const struct queue_history *queues = queues_of(wait->thread);
     int64_t start_ns = wait->start_ns, end_ns = start_ns + wait->delay_ns;
-    if (!wait->delay_ns)
-        return;
     for (size_t i = 0; i < queues->moves.count && !reader->engine->facts->sched_ext; i++) {
         const struct move *move = &queues->moves.items[i];
         int64_t moved_ns = MIN(MAX(move->time_ns, start_ns), end_ns);
-        read_stay(reader, (struct stay){start_ns, moved_ns, move->from_cpu, false});
+        read_stay(reader,
+                  (struct stay){start_ns, moved_ns, move->from_cpu, false, move->first_entry});
         start_ns = moved_ns;
     }
-    read_stay(reader, (struct stay){start_ns, end_ns, wait->cpu, queues->cpu_inferred});
+    return start_ns;
+}
+
+static ALWAYS_INLINE void read_wait(struct reader *reader)
+{
+    const struct wait *wait = reader->wait;
+    const struct queue_history *queues = queues_of(wait->thread);
+    int64_t start_ns = queues->moves.count ? read_moves(reader) : wait->start_ns;
+    read_stay(reader, (struct stay){start_ns, wait->start_ns + wait->delay_ns, wait->cpu,
+                                    queues->cpu_inferred, queues->first_entry});
 }
 
 void causes_walk(struct engine *engine, const struct wait *wait, segment_visitor *visit, void *self)
@@ -194,7 +211,7 @@ static int64_t stolen_within_ns(const struct spans *steals, struct span span)
 struct surroundings causes_surroundings(struct engine *engine, const struct wait *wait)
 {
     const struct history *history = engine->history;
-    const struct queue_history *queues = wait->thread->queues;
+    const struct queue_history *queues = queues_of(wait->thread);
     const struct affinity *affinity = wait->thread->affinity;
     struct surroundings around = {0, 0, CPU_UNKNOWN, CPU_UNKNOWN};
     struct span span = {wait->start_ns, wait->start_ns + wait->delay_ns};

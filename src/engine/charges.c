@@ -34,7 +34,7 @@ void charge_stay(struct cpu_log *log, const struct stay *stay, bool slow)
     }
     const struct entry *entries = log->entries.items;
     struct debt *debts = log->debts.items;
-    size_t first = entry_at(log, stay->start_ns), last = entry_at(log, stay->end_ns);
+    size_t first = first_entry_of(log, stay), last = entry_at(log, stay->end_ns);
     log->debts.count = MAX(log->debts.count, last + 1);
     /* As if it spanned all from `first` up to `last`, with the two ends then put right. */
     step(&debts[first], 1, slow, stay->inferred);
@@ -65,11 +65,14 @@ void pay_charges(struct history *history, unsigned cpu)
             __builtin_prefetch(entry[PREFETCH_DISTANCE].thread->slots +
                                sizeof(struct queue_history));
         int64_t length_ns = entry_end_ns(log, at) - entry->start_ns;
-        struct charge charge = {
-            owed_ns(length_ns, waits += debt.waits_step, debt.part_ns),
-            owed_ns(length_ns, slow_waits += debt.slow_step, debt.slow_part_ns),
-            owed_ns(length_ns, inferred_waits += debt.inferred_step, debt.inferred_part_ns),
-        };
+        waits += debt.waits_step;
+        slow_waits += debt.slow_step;
+        inferred_waits += debt.inferred_step;
+        struct charge charge = {owed_ns(length_ns, waits, debt.part_ns), 0, 0};
+        if (slow_waits | debt.slow_part_ns)
+            charge.slow_ns = owed_ns(length_ns, slow_waits, debt.slow_part_ns);
+        if (inferred_waits | debt.inferred_part_ns)
+            charge.inferred_ns = owed_ns(length_ns, inferred_waits, debt.inferred_part_ns);
         if (!charge.ns)
             continue;
         struct segment segment = segment_of(entry, (int)cpu, charge.inferred_ns > 0,

@@ -76,12 +76,15 @@ void engine_free(struct engine *engine)
 void engine_observe(struct engine *engine, const struct observer *observer)
 {
     assert(engine->observer_count < MOST_OBSERVERS);
+    engine->skips_wakers =
+        observer->ignores_wakers && (engine->skips_wakers || !engine->observer_count);
     engine->observers[engine->observer_count++] = *observer;
     LISTEN(engine, observer, wait);
     LISTEN(engine, observer, open_wait);
     LISTEN(engine, observer, slice_begin);
     LISTEN(engine, observer, slice_end);
     LISTEN(engine, observer, event);
+    LISTEN(engine, observer, rare_event);
     LISTEN(engine, observer, thread_end);
 }
 

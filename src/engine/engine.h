@@ -41,11 +41,15 @@ struct observer {
     void (*slice_end)(void *self, const struct slice *slice);
     /* Every event, after the engine has applied it. */
     void (*event)(void *self, const struct event *event);
+    /* The same without EVENT_SWITCH, EVENT_WAKING and EVENT_WAKEUP, so it is far cheaper. */
+    void (*rare_event)(void *self, const struct event *event);
     /* Every life, when it ends or the trace does. Free what the slot points to. */
     void (*thread_end)(void *self, struct thread *thread);
     /* At the end of each `period_ns` of trace time, counted from the window's start. */
     void (*tick)(void *self, int64_t time_ns);
     int64_t period_ns;
+    /* It never reads a `wakeup`, or a wait's `prev`. If no observer does, they are not filled. */
+    bool ignores_wakers;
 };
 
 struct engine_options {

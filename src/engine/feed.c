@@ -2,7 +2,6 @@
 
 #include "engine/schedule.h"
 
-#define CACHE_LINE 64U
 #define THREADS_THAT_STAY_CACHED 1000
 #define PREFETCHED_EVENTS 32
 
@@ -48,19 +47,22 @@ static __attribute__((noinline)) void on_rare_event(struct engine *engine,
     default:
         apply_life_event(engine, event);
     }
+    NOTIFY(engine, rare_event, event);
 }
 
 /* With more threads than the caches hold, fetch each one's memory some events ahead of its use. */
-static void prefetch_threads(const struct engine *engine, const struct event *events, size_t count)
+static void prefetch_threads(struct engine *engine, const struct event *events, size_t count)
 {
+    size_t first = engine->skips_wakers && !engine->history ? offsetof(struct thread, id)
+                                                            : offsetof(struct thread, cgroup);
+    size_t end = offsetof(struct thread, slots) + MIN(engine->slot_bytes, 4 * CACHE_LINE);
     for (size_t i = 0; i < count; i++) {
         int32_t tid = events[i].type == EVENT_SWITCH ? events[i].switched.next_tid : events[i].tid;
-        const char *thread = idmap_get(&engine->threads, (uint64_t)tid);
-        for (size_t at = 0; thread && at < offsetof(struct thread, serial); at += CACHE_LINE)
+        const char *thread = engine->threads.count < NEAR_THREADS
+                                 ? (void *)*near_thread(engine, tid)
+                                 : idmap_get(&engine->threads, (uint64_t)tid);
+        for (size_t at = first; thread && at < end; at += CACHE_LINE)
             __builtin_prefetch(thread + at);
-        for (size_t at = 0; thread && at < MIN(engine->slot_bytes, 4 * CACHE_LINE);
-             at += CACHE_LINE)
-            __builtin_prefetch(thread + offsetof(struct thread, slots) + at);
     }
 }
 

@@ -8,7 +8,7 @@ void drop_wait(struct engine *engine, struct thread *thread)
         return;
     engine->totals.dropped_waits++;
     thread->state = THREAD_UNKNOWN;
-    clear_marks(thread);
+    clear_marks(engine, thread);
 }
 
 static bool is_held_by_another(const struct cpu *cpu, const struct thread *thread)
@@ -28,7 +28,7 @@ bool engine_open_wait(const struct engine *engine, struct thread *thread, struct
         engine->facts->some_tasks_missing ||
         (thread->wait_unproven && !is_held_by_another(engine->cpus[thread->cpu], thread)))
         return false;
-    describe_wait(wait, thread, start);
+    describe_wait(engine, wait, thread, start);
     wait->end_ns = TIME_UNKNOWN;
     wait->delay_ns = wait_delay_ns(start.start_ns, engine->totals.last_ns);
     wait->cpu = thread->cpu;
@@ -83,7 +83,7 @@ void on_present(struct engine *engine, const struct event *event)
     if (event->present.prio != PRIO_UNKNOWN)
         thread->id.prio = event->present.prio;
     drop_wait(engine, thread);
-    clear_marks(thread);
+    clear_marks(engine, thread);
     thread->state = THREAD_UNKNOWN;
     thread->scheduled = true;
     if (event->present.left_state != STATE_UNKNOWN) {

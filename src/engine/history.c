@@ -1,6 +1,6 @@
 /* Writes down what each CPU did and where each waiter was queued. */
 
-#include "engine/history.h"
+#include "engine/history_writes.h"
 
 struct history *history_new(void)
 {
@@ -26,77 +26,19 @@ void history_free(struct history *history)
     free(history);
 }
 
-void queue_history_clear(struct queue_history *queues)
-{
-    if (queues)
-        free(queues->moves.items);
-}
-
 void history_add_cpus(struct history *history, unsigned count)
 {
     while (history->logs.count < count)
         *ARRAY_PUSH(history->logs) = (struct cpu_log){.holder = {.cause = CAUSE_UNKNOWN}};
 }
 
-static inline void append(struct engine *engine, unsigned cpu, const struct entry *what,
-                          int64_t time_ns)
-{
-    struct cpu_log *log = &engine->history->logs.items[cpu];
-    if (unlikely(log->entries.count == log->entries.capacity))
-        history_make_room(engine, cpu);
-    struct entry *entry = &log->entries.items[log->entries.count];
-    *entry = *what;
-    entry->start_ns = log->entries.count++ ? MAX(time_ns, entry[-1].start_ns) : time_ns;
-    if (entry->cause == CAUSE_TASK)
-        thread_hold(entry->thread);
-}
-
-static inline void set_idle(struct history *history, unsigned cpu, bool idle, int64_t time_ns)
-{
-    history->any_idle_ns = history_any_idle_ns(history, time_ns);
-    history->any_idle_at_ns = MAX(history->any_idle_at_ns, time_ns);
-    history->idle_count += idle ? 1U : -1U;
-    history->idle_cpus.words[cpu / 64] ^= UINT64_C(1) << (cpu % 64);
-}
-
-static inline void set_holder(struct history *history, unsigned cpu, struct thread *thread,
-                              int64_t time_ns)
-{
-    struct cpu_log *log = &history->logs.items[cpu];
-    struct entry *holder = &log->holder;
-    enum cause cause = !thread                      ? CAUSE_UNKNOWN
-                       : thread->id.tid == IDLE_TID ? CAUSE_IDLE
-                                                    : CAUSE_TASK;
-    int64_t held_ns = time_ns - holder->start_ns;
-    if (held_ns >= TELLING_IDLE_NS && holder->cause == CAUSE_IDLE)
-        log->long_idle_end_ns = time_ns;
-    if (held_ns >= TELLING_HOLD_NS && holder->cause == CAUSE_TASK &&
-        holder->prio >= PRIO_FIRST_FAIR)
-        log->long_hold_end_ns = time_ns;
-    if ((cause == CAUSE_IDLE) != (holder->cause == CAUSE_IDLE))
-        set_idle(history, cpu, cause == CAUSE_IDLE, time_ns);
-    holder->start_ns = time_ns;
-    holder->cause = (uint8_t)cause;
-    holder->thread = cause == CAUSE_TASK ? thread : NULL;
-    holder->prio = cause == CAUSE_TASK ? thread->id.prio : (int16_t)PRIO_UNKNOWN;
-}
-
-void history_switch(struct engine *engine, unsigned cpu, struct thread *next, int64_t time_ns)
-{
-    struct cpu_log *log = &engine->history->logs.items[cpu];
-    set_holder(engine->history, cpu, next, time_ns);
-    /* On PREEMPT_RT a softirq can be preempted; elsewhere its exit was lost. */
-    log->handler_depth = 0;
-    append(engine, cpu, &log->holder, time_ns);
-}
-
 void history_first_holder(struct engine *engine, unsigned cpu, struct thread *thread)
 {
     struct cpu_log *log = &engine->history->logs.items[cpu];
-    set_holder(engine->history, cpu, thread, engine->totals.last_ns);
+    set_holder(engine->history, cpu, holder_entry(thread, engine->totals.last_ns));
     log->holder.start_ns = engine->totals.first_ns;
     if (!log->entries.count)
-        append(engine, cpu, &(struct entry){.cause = CAUSE_UNKNOWN}, engine->totals.first_ns);
+        append(engine, cpu, (struct entry){.cause = CAUSE_UNKNOWN}, engine->totals.first_ns);
     for (size_t i = 0; i < log->entries.count; i++) {
         struct entry *entry = &log->entries.items[i];
         if (entry->cause == CAUSE_IRQ || entry->cause == CAUSE_SOFTIRQ)
@@ -110,7 +52,9 @@ void history_first_holder(struct engine *engine, unsigned cpu, struct thread *th
 
 void history_holder_unknown(struct engine *engine, unsigned cpu)
 {
-    history_switch(engine, cpu, NULL, engine->totals.last_ns);
+    int64_t now_ns = engine->totals.last_ns;
+    hand_over(engine, cpu,
+              (struct entry){.start_ns = now_ns, .prio = PRIO_UNKNOWN, .cause = CAUSE_UNKNOWN});
 }
 
 static const char *handler_name(struct history *history, const struct event *event)
@@ -140,13 +84,14 @@ static void on_irq(struct engine *engine, const struct event *event)
             .handler = handler_name(engine->history, event), .prio = PRIO_UNKNOWN, .cause = cause};
     log->handler_depth = depth;
     if (!log->entries.count)
-        append(engine, event->cpu, &log->holder, engine->totals.first_ns);
-    append(engine, event->cpu, depth ? &log->handlers[depth - 1] : &log->holder, event->time_ns);
+        append(engine, event->cpu, log->holder, engine->totals.first_ns);
+    append(engine, event->cpu, depth ? log->handlers[depth - 1] : log->holder, event->time_ns);
 }
 
 void history_apply(struct engine *engine, const struct event *event)
 {
     if (event->type == EVENT_THROTTLE) {
+        engine->history->saw_throttling = true;
         throttle_observe(engine, event);
     } else if (event->type == EVENT_STEAL) {
         int64_t stolen_ns = MIN(MAX(event->steal.stolen_ns, 0), event->time_ns);
@@ -157,33 +102,9 @@ void history_apply(struct engine *engine, const struct event *event)
     }
 }
 
-void history_wait_begins(struct history *history, struct thread *thread, int64_t time_ns)
+void history_migrated(struct history *history, struct thread *thread, int from_cpu, int64_t time_ns)
 {
-
-    struct queue_history *queues = thread->queues;
-    queues->any_idle_at_start_ns = history_any_idle_ns(history, time_ns);
-    queues->moves.count = 0;
-    queues->ended = queues->moved_unseen = queues->cpu_inferred = queues->in_step = false;
-}
-
-void history_migrates(struct thread *thread, int64_t time_ns)
-{
-    *ARRAY_PUSH(thread->queues->moves) = (struct move){time_ns, thread->cpu};
-}
-
-void history_wait_ends(struct engine *engine, struct thread *thread, struct span wait,
-                       bool moved_unseen)
-{
-    const struct trace_facts *facts = engine->facts;
-    struct queue_history *queues = thread->queues;
-    /* sched_waking names the CPU where the thread last ran, not the one chosen for it. */
-    bool placed = engine->totals.migrations || facts->observes_migrations ||
-                  facts->observes_throttling || thread->marks.left_runnable ||
-                  thread->marks.wakeup_ns != WAIT_NO_MARK;
-    queues->ended = true;
-    queues->moved_unseen = moved_unseen || facts->sched_ext;
-    queues->cpu_inferred = queues->moved_unseen || !placed;
-    queues->any_idle_at_end_ns = history_any_idle_ns(engine->history, wait.end_ns);
-    if (wait.end_ns - wait.start_ns >= TELLING_IDLE_NS && !facts->observes_throttling)
-        throttle_follow_period(engine, thread, wait);
+    struct queue_history *queues = queues_of(thread);
+    *ARRAY_PUSH(queues->moves) = (struct move){time_ns, from_cpu, queues->first_entry};
+    queues->first_entry = latest_entry(history, thread->cpu);
 }

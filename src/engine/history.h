@@ -39,13 +39,14 @@ struct spans {
 
 struct cpu_log {
     ARRAY(struct entry) entries;
+    uint32_t forgotten; /* an entry's number is this plus its place */
+    unsigned handler_depth;
     ARRAY(struct debt) debts; /* by entry, as far as any is charged; zero beyond that */
     struct entry holder;      /* the thread or idle task below any handlers; not held */
-    struct entry handlers[MOST_NESTED_HANDLERS];
-    unsigned handler_depth;
     int64_t long_idle_end_ns; /* of the last idle period that could be a sign of throttling */
     int64_t long_hold_end_ns; /* likewise for a long slice of an ordinary thread */
     struct spans steals;
+    struct entry handlers[MOST_NESTED_HANDLERS];
 };
 
 struct throttled_span {
@@ -56,13 +57,14 @@ struct throttled_span {
 struct move {
     int64_t time_ns;
     int from_cpu;
+    uint32_t first_entry; /* as in struct stay */
 };
 
 struct history {
     ARRAY(struct cpu_log) logs;
     unsigned idle_count;
     int64_t any_idle_ns, any_idle_at_ns; /* how long some CPU has been idle, up to that time */
-    struct cpu_mask idle_cpus;
+    bool saw_throttling;
     size_t entry_capacity; /* of all logs */
     int64_t horizon_ns;    /* no open wait began before it */
     uint64_t horizon_due;  /* the count of events at which to look for it again */
@@ -73,12 +75,14 @@ struct history {
     void *payee_self;
     struct string_pool handler_names;
     ARRAY(struct throttled_span) scratch;
+    struct cpu_mask idle_cpus;
 };
 
 /* A thread's current or last wait. */
 struct queue_history {
     int64_t any_idle_at_start_ns, any_idle_at_end_ns;
     ARRAY(struct move) moves;
+    uint32_t first_entry; /* of its latest stay */
     bool ended, moved_unseen, cpu_inferred;
     /* Whether its long waits end in step with a period. */
     bool in_step, starts_in_step;
@@ -91,23 +95,26 @@ struct stay {
     int64_t start_ns, end_ns;
     int cpu;
     bool inferred;
+    uint32_t first_entry; /* a guess at the number of the entry in which it starts */
 };
+
+static inline struct queue_history *queues_of(const struct thread *thread)
+{
+    return thread_slot(thread, 0);
+}
 
 /* history.c */
 struct history *history_new(void);
 void history_free(struct history *history);
-void queue_history_clear(struct queue_history *queues);
 void history_add_cpus(struct history *history, unsigned count);
-void history_switch(struct engine *engine, unsigned cpu, struct thread *next, int64_t time_ns);
 /* The CPU's first switch shows who has held it since the trace began. */
 void history_first_holder(struct engine *engine, unsigned cpu, struct thread *thread);
 void history_holder_unknown(struct engine *engine, unsigned cpu);
 /* An interrupt, throttle or steal event. */
 void history_apply(struct engine *engine, const struct event *event);
-void history_wait_begins(struct history *history, struct thread *thread, int64_t time_ns);
-void history_migrates(struct thread *thread, int64_t time_ns);
-void history_wait_ends(struct engine *engine, struct thread *thread, struct span wait,
-                       bool moved_unseen);
+/* The waiter has just been moved to its `cpu`. */
+void history_migrated(struct history *history, struct thread *thread, int from_cpu,
+                      int64_t time_ns);
 
 static inline int64_t history_any_idle_ns(const struct history *history, int64_t time_ns)
 {
@@ -120,6 +127,8 @@ static inline size_t entry_at(const struct cpu_log *log, int64_t time_ns)
 {
     const struct entry *entries = log->entries.items;
     size_t first = 0, count = log->entries.count;
+    if (entries[count - 1].start_ns <= time_ns)
+        return count - 1;
     /* Most waits are short. */
     for (size_t recent = 4; recent < count; recent *= 8)
         if (entries[count - recent].start_ns <= time_ns) {
@@ -134,6 +143,17 @@ static inline size_t entry_at(const struct cpu_log *log, int64_t time_ns)
 static inline int64_t entry_end_ns(const struct cpu_log *log, size_t at)
 {
     return at + 1 < log->entries.count ? log->entries.items[at + 1].start_ns : TIME_MAX;
+}
+
+/* As entry_at() of its start, but nearly always without a search. */
+static inline size_t first_entry_of(const struct cpu_log *log, const struct stay *stay)
+{
+    const struct entry *entries = log->entries.items;
+    size_t at = stay->first_entry - log->forgotten;
+    if (likely(at + 1 < log->entries.count && entries[at].start_ns <= stay->start_ns &&
+               entries[at + 1].start_ns > stay->start_ns))
+        return at;
+    return entry_at(log, stay->start_ns);
 }
 
 static inline int64_t overlap_ns(struct span a, struct span b)
@@ -180,3 +200,19 @@ void throttle_observe(struct engine *engine, const struct event *event);
 void throttle_follow_period(struct engine *engine, struct thread *thread, struct span wait);
 /* Fills history.scratch with the throttled parts of the stay, by start. They may overlap. */
 void throttle_find(struct engine *engine, const struct wait *wait, const struct stay *stay);
+
+/* The probe watches quotas, but not the limit on real-time threads. */
+static inline bool must_infer_throttling(const struct engine *engine, const struct wait *wait,
+                                         struct stay stay)
+{
+    return (!engine->facts->observes_throttling || prio_is_realtime(wait->task->prio)) &&
+           stay.end_ns - stay.start_ns >= TELLING_IDLE_NS;
+}
+
+/* Whether throttle_find() is worth a call. */
+static inline bool could_be_throttled(const struct engine *engine, const struct wait *wait,
+                                      struct stay stay)
+{
+    return stay.cpu != CPU_UNKNOWN && ((engine->history->saw_throttling && wait->thread->cgroup) ||
+                                       must_infer_throttling(engine, wait, stay));
+}

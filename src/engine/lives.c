@@ -5,7 +5,7 @@
 
 struct thread *thread_new(struct engine *engine, int32_t tid)
 {
-    struct thread *thread = xmalloc(sizeof *thread + engine->slot_bytes);
+    struct thread *thread = xmalloc_aligned(CACHE_LINE, sizeof *thread + engine->slot_bytes);
     *thread = (struct thread){
         .id = {.tid = tid, .pid = ID_UNKNOWN, .prio = PRIO_UNKNOWN},
         .cpu = CPU_UNKNOWN,
@@ -20,18 +20,17 @@ struct thread *thread_new(struct engine *engine, int32_t tid)
         .donor_tid = ID_UNKNOWN,
         .settings = {.inner_tid = ID_UNKNOWN, .inner_pid = ID_UNKNOWN, .policy = POLICY_UNKNOWN},
         .holders = 1,
+        .has_queues = engine->history != NULL,
     };
     memset(thread->slots, 0, engine->slot_bytes);
-    thread->queues = engine->history ? thread_slot(thread, 0) : NULL;
     return thread;
 }
 
-void thread_release(struct thread *thread)
+void thread_destroy(struct thread *thread)
 {
-    if (!thread || --thread->holders)
-        return;
     cgroup_release(thread->cgroup);
-    queue_history_clear(thread->queues);
+    if (thread->has_queues)
+        free(queues_of(thread)->moves.items);
     free(thread->affinity);
     free(thread->process_name);
     free(thread);
@@ -63,6 +62,7 @@ void end_life(struct engine *engine, struct thread *thread)
     thread->state = THREAD_DEAD;
     NOTIFY(engine, thread_end, thread);
     idmap_remove(&engine->threads, (uint64_t)thread->id.tid);
+    *near_thread(engine, thread->id.tid) = NULL;
     thread_release(thread);
 }
 
@@ -76,6 +76,14 @@ struct thread *begin_life(struct engine *engine, int32_t tid)
     engine->totals.threads++;
     reselect(engine, thread);
     return thread;
+}
+
+struct thread *far_thread(struct engine *engine, int32_t tid)
+{
+    struct thread *thread = engine_thread(engine, tid);
+    if (!thread)
+        thread = begin_life(engine, tid);
+    return *near_thread(engine, tid) = thread;
 }
 
 void rename_thread(struct engine *engine, struct thread *thread, const struct comm *comm)
@@ -97,6 +105,7 @@ void set_pid(struct engine *engine, struct thread *thread, int32_t pid)
 
 static void give_tid(struct engine *engine, struct thread *thread, int32_t tid)
 {
+    *near_thread(engine, thread->id.tid) = *near_thread(engine, tid) = NULL;
     thread->id.tid = tid;
     idmap_put(&engine->threads, (uint64_t)tid, thread);
     reselect(engine, thread);

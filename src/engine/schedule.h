@@ -5,7 +5,7 @@
  * switch.c and wake.c apply the events, and this is what both need.
  */
 
-#include "engine/history.h"
+#include "engine/history_writes.h"
 #include "engine/state.h"
 
 /* How far two CPUs' clocks may disagree. */
@@ -50,26 +50,31 @@ static inline bool is_corrupt(const struct engine *engine, const struct thread *
            (thread->cpu != CPU_UNKNOWN && start_ns < engine->cpus[thread->cpu]->gap_end_ns);
 }
 
-static inline void clear_marks(struct thread *thread)
+static inline void clear_marks(const struct engine *engine, struct thread *thread)
 {
     thread->marks = (struct wait_marks){WAIT_NO_MARK, WAIT_NO_MARK, WAIT_NO_MARK, false, false};
-    thread->wakeup.time_ns = TIME_UNKNOWN;
     thread->wait_corrupt = thread->wait_unproven = false;
+    if (!engine->skips_wakers)
+        thread->wakeup.time_ns = TIME_UNKNOWN;
 }
 
-static inline void begin_wait(struct engine *engine, struct thread *thread, enum thread_state state)
+static ALWAYS_INLINE void begin_wait(struct engine *engine, struct thread *thread,
+                                     enum thread_state state)
 {
     thread->state = (uint8_t)state;
     if (engine->history)
         history_wait_begins(engine->history, thread, engine->totals.last_ns);
 }
 
-static inline void describe_wait(struct wait *wait, struct thread *thread, struct wait_start start)
+static inline void describe_wait(const struct engine *engine, struct wait *wait,
+                                 struct thread *thread, struct wait_start start)
 {
     wait->task = &thread->id;
     wait->thread = thread;
     wait->kind = start.kind;
     wait->start_ns = start.start_ns;
+    if (engine->skips_wakers)
+        return;
     bool woken = (start.kind != WAIT_PREEMPT) & (thread->wakeup.time_ns != TIME_UNKNOWN);
     wait->wakeup = *(woken ? &thread->wakeup : &no_wakeup);
 }

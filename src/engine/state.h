@@ -6,6 +6,7 @@
 #include "engine/engine.h"
 
 #define MOST_OBSERVERS 12
+#define NEAR_THREADS 32768U
 
 struct cpu {
     struct slice slice; /* its thread is NULL while nobody knows who runs here */
@@ -44,11 +45,11 @@ struct engine {
     struct idmap threads;    /* by tid */
     struct history *history; /* NULL without causes */
     struct engine_options options;
-    bool filters_names, filters_waits, finished;
+    bool filters_names, filters_waits, skips_wakers, finished;
     const struct trace_facts *facts;
     LISTENERS(const struct wait *) wait[MOST_OBSERVERS + 1], open_wait[MOST_OBSERVERS + 1];
     LISTENERS(const struct slice *) slice_begin[MOST_OBSERVERS + 1], slice_end[MOST_OBSERVERS + 1];
-    LISTENERS(const struct event *) event[MOST_OBSERVERS + 1];
+    LISTENERS(const struct event *) event[MOST_OBSERVERS + 1], rare_event[MOST_OBSERVERS + 1];
     LISTENERS(struct thread *) thread_end[MOST_OBSERVERS + 1];
     size_t observer_count;
     struct observer observers[MOST_OBSERVERS];
@@ -56,6 +57,8 @@ struct engine {
     struct idmap cgroups; /* by id */
     size_t slot_bytes;
     uint64_t last_serial;
+    /* A cache in front of `threads`, by the tid's low bits: a hit needs no probing. */
+    struct thread *near_threads[NEAR_THREADS];
 };
 
 /* engine.c */
@@ -87,10 +90,18 @@ void set_pid(struct engine *engine, struct thread *thread, int32_t pid);
 bool follow_exec_swap(struct engine *engine, struct thread *running, int32_t left_tid);
 void apply_life_event(struct engine *engine, const struct event *event);
 
+struct thread *far_thread(struct engine *engine, int32_t tid);
+
+static inline struct thread **near_thread(struct engine *engine, int32_t tid)
+{
+    return &engine->near_threads[(uint32_t)tid % NEAR_THREADS];
+}
+
+/* Begins a life if the tid has none. */
 static inline struct thread *thread_for(struct engine *engine, int32_t tid)
 {
-    struct thread *thread = idmap_get(&engine->threads, (uint64_t)tid);
-    return likely(thread) ? thread : begin_life(engine, tid);
+    struct thread *thread = *near_thread(engine, tid);
+    return likely(thread && thread->id.tid == tid) ? thread : far_thread(engine, tid);
 }
 
 /* These store only what changes: copying an id just after a store to it stalls the processor. */

@@ -8,8 +8,7 @@ static bool is_in_selected_place(const struct engine *engine, const struct wait 
            selection_has_cpu(engine->options.selection, wait->cpu);
 }
 
-static inline __attribute__((always_inline)) void report_wait(struct engine *engine,
-                                                              const struct wait *wait)
+static ALWAYS_INLINE void report_wait(struct engine *engine, const struct wait *wait)
 {
     engine->totals.waits_without_pid += wait->task->pid == ID_UNKNOWN;
     if (wait->thread->selected &&
@@ -19,13 +18,13 @@ static inline __attribute__((always_inline)) void report_wait(struct engine *eng
     }
 }
 
-static inline __attribute__((always_inline)) void
-complete_wait(struct engine *engine, struct cpu *cpu, struct wait_start start)
+static ALWAYS_INLINE void complete_wait(struct engine *engine, struct cpu *cpu,
+                                        struct wait_start start)
 {
     struct slice *slice = &cpu->slice;
     struct wait *wait = &slice->wait;
     start.start_ns = MIN(start.start_ns, slice->start_ns);
-    describe_wait(wait, slice->thread, start);
+    describe_wait(engine, wait, slice->thread, start);
     wait->end_ns = slice->start_ns;
     wait->delay_ns = wait->end_ns - wait->start_ns;
     wait->cpu = slice->cpu;
@@ -66,7 +65,7 @@ void abandon_slice(struct engine *engine, struct cpu *cpu, int64_t duration_ns)
     thread->state = THREAD_UNKNOWN;
     thread->last_end_ns = TIME_UNKNOWN;
     thread->last_state = STATE_UNKNOWN;
-    clear_marks(thread);
+    clear_marks(engine, thread);
 }
 
 /* A thread is on one CPU at most. */
@@ -89,7 +88,7 @@ static void find_running(struct engine *engine, struct cpu *cpu, struct thread *
     if (!was_running) {
         int64_t waking_ns = thread->marks.waking_ns;
         drop_wait(engine, thread);
-        clear_marks(thread);
+        clear_marks(engine, thread);
         /* After a marked gap, its last waking may still be the early one that ends this sleep. */
         if (engine->totals.gaps && cpu->gap_end_ns < engine->totals.last_ns)
             thread->marks.waking_ns = waking_ns;
@@ -114,7 +113,7 @@ void complete_skewed_wait(struct engine *engine, struct thread *thread, int64_t 
     cpu->lacks_start = false;
     engine->totals.unstarted_waits--;
     complete_late_wait(engine, cpu, (struct wait_start){time_ns, kind});
-    clear_marks(thread);
+    clear_marks(engine, thread);
 }
 
 /* The thread that leaves is not the one that we had here. Returns it, or NULL if none leaves. */
@@ -147,7 +146,7 @@ mend_continuity(struct engine *engine, struct cpu *cpu, const struct event *even
 static inline void switch_out(struct engine *engine, struct cpu *cpu, struct thread *thread,
                               struct thread *next, const struct event *event)
 {
-    if (event->flags & EVENT_NAMED)
+    if (likely(event->flags & EVENT_NAMED))
         set_name(engine, thread, &event->switched.prev_comm);
     if (unlikely((event->switched.prev_pid > 0) & (event->switched.prev_pid != thread->id.pid)))
         set_pid(engine, thread, event->switched.prev_pid);
@@ -166,7 +165,8 @@ static inline void switch_out(struct engine *engine, struct cpu *cpu, struct thr
     thread->last_cpu = (int16_t)slice->cpu;
     thread->last_prio = slice->prio;
     close_slice(engine, cpu);
-    slice->wait.prev = thread->id;
+    if (!engine->skips_wakers)
+        slice->wait.prev = thread->id;
 
     thread->state = THREAD_ASLEEP;
     if (thread == cpu->idle)
@@ -183,7 +183,7 @@ static inline void switch_out(struct engine *engine, struct cpu *cpu, struct thr
     } else if (unlikely(thread->marks.waking_ns != WAIT_NO_MARK)) {
         /* The waking that really ends this sleep may come from a CPU that we cannot see. */
         if (engine->facts->some_cpus_missing || engine->facts->some_tasks_missing)
-            clear_marks(thread);
+            clear_marks(engine, thread);
         else
             begin_wait(engine, thread, THREAD_EARLY_WAKING);
     }
@@ -220,7 +220,7 @@ static inline void switch_in(struct engine *engine, struct cpu *cpu, struct thre
     bool was_seen_before = thread->state == THREAD_ASLEEP || thread->state == THREAD_RUNNING;
     if (unlikely(thread->state == THREAD_RUNNING))
         leave_other_cpu(engine, thread, event->time_ns);
-    if (event->flags & EVENT_OTHER_NAMED)
+    if (likely(event->flags & EVENT_OTHER_NAMED))
         set_name(engine, thread, &event->switched.next_comm);
     set_prio(thread, event->switched.next_prio);
     open_slice(cpu, thread, event->time_ns);
@@ -228,7 +228,7 @@ static inline void switch_in(struct engine *engine, struct cpu *cpu, struct thre
         history_switch(engine, event->cpu, thread, event->time_ns);
     if (thread != cpu->idle) {
         end_wait(engine, cpu, thread, was_seen_before);
-        clear_marks(thread);
+        clear_marks(engine, thread);
     }
     mark_running(thread, cpu);
     NOTIFY(engine, slice_begin, &cpu->slice);

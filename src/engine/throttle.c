@@ -91,7 +91,7 @@ static bool whole_periods_apart(int64_t earlier_ns, int64_t later_ns, int64_t sl
 
 void throttle_follow_period(struct engine *engine, struct thread *thread, struct span wait)
 {
-    struct queue_history *queues = thread->queues;
+    struct queue_history *queues = queues_of(thread);
     struct span last = queues->last_long_wait;
     bool on_idle_cpu = engine->history->logs.items[thread->cpu].long_idle_end_ns > wait.start_ns;
     if (!on_idle_cpu && wait.end_ns - wait.start_ns < UNFAIR_HOLD_NS)
@@ -171,7 +171,7 @@ static struct signs read_signs(const struct cpu_log *log, const struct wait *wai
 static bool idle_shows_throttling(const struct history *history, const struct wait *wait,
                                   const struct signs *signs)
 {
-    const struct queue_history *queues = wait->thread->queues;
+    const struct queue_history *queues = queues_of(wait->thread);
     if (signs->idle_ns < TELLING_IDLE_NS)
         return false;
     if (signs->went_idle)
@@ -190,13 +190,13 @@ static bool work_shows_throttling(const struct wait *wait, const struct signs *s
     if (wait->kind == WAIT_PREEMPT && signs->lesser_ns >= enough_ns &&
         signs->longest_equal_ns >= enough_ns)
         return true;
-    return wait->thread->queues->in_step && signs->longest_equal_ns >= UNFAIR_HOLD_NS;
+    return queues_of(wait->thread)->in_step && signs->longest_equal_ns >= UNFAIR_HOLD_NS;
 }
 
 static void infer(struct history *history, const struct wait *wait, const struct stay *stay)
 {
     const struct cpu_log *log = &history->logs.items[stay->cpu];
-    const struct queue_history *queues = wait->thread->queues;
+    const struct queue_history *queues = queues_of(wait->thread);
     bool worth_reading = log->long_idle_end_ns > stay->start_ns ||
                          log->long_hold_end_ns > stay->start_ns || queues->in_step ||
                          (!queues->ended && stay->end_ns - log->holder.start_ns >= TELLING_IDLE_NS);
@@ -212,8 +212,6 @@ void throttle_find(struct engine *engine, const struct wait *wait, const struct 
     struct history *history = engine->history;
     history->scratch.count = 0;
     find_observed(history, wait->thread->cgroup, stay);
-    /* The probe watches quotas, but not the limit on real-time threads. */
-    bool unobserved = !engine->facts->observes_throttling || prio_is_realtime(wait->task->prio);
-    if (unobserved && !history->scratch.count && stay->end_ns - stay->start_ns >= TELLING_IDLE_NS)
+    if (!history->scratch.count && must_infer_throttling(engine, wait, *stay))
         infer(history, wait, stay);
 }

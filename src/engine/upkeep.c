@@ -51,6 +51,7 @@ static void forget_first(struct cpu_log *log, size_t count)
     struct entry *entries = log->entries.items;
     release_entries(entries, count);
     log->entries.count -= count;
+    log->forgotten += (uint32_t)count;
     memmove(entries, entries + count, log->entries.count * sizeof *entries);
 }
 
@@ -63,8 +64,8 @@ static bool *find_edges(const struct engine *engine, const struct cpu_log *log, 
         int64_t since_ns = needed_since_ns(engine, thread);
         if (since_ns == TIME_MAX)
             continue;
-        for (size_t i = 0; i < thread->queues->moves.count; i++) {
-            const struct move *move = &thread->queues->moves.items[i];
+        for (size_t i = 0; i < queues_of(thread)->moves.count; i++) {
+            const struct move *move = &queues_of(thread)->moves.items[i];
             if (move->from_cpu == cpu)
                 edges[entry_at(log, since_ns)] = edges[entry_at(log, move->time_ns)] = true;
             since_ns = move->time_ns;
@@ -122,6 +123,7 @@ static void fold(const struct engine *engine, struct cpu_log *log, unsigned cpu)
             log->entries.items[kept++] = log->entries.items[at++];
         }
     }
+    log->forgotten += (uint32_t)(log->entries.count - kept);
     log->entries.count = kept;
     free(edges);
 }

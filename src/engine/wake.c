@@ -46,8 +46,8 @@ unexpected_current(struct engine *engine, struct cpu *cpu, const struct event *e
     return current;
 }
 
-static inline __attribute__((always_inline)) void
-note_wakeup(struct engine *engine, struct thread *thread, const struct event *event)
+static ALWAYS_INLINE void note_wakeup(struct engine *engine, struct thread *thread,
+                                      const struct event *event)
 {
     struct cpu *cpu = cpu_at(engine, event->cpu);
     struct thread *current = cpu->slice.thread;
@@ -56,6 +56,8 @@ note_wakeup(struct engine *engine, struct thread *thread, const struct event *ev
     if (likely(current && (current->id.tid == tid || tid == ID_UNKNOWN))) {
         if (unlikely(current->id.pid == ID_UNKNOWN) && event->wake.current_pid > 0)
             set_pid(engine, current, event->wake.current_pid);
+        if (engine->skips_wakers)
+            return;
         wakeup->current = current->id;
     } else {
         wakeup->current = unexpected_current(engine, cpu, event);
@@ -71,7 +73,7 @@ note_wakeup(struct engine *engine, struct thread *thread, const struct event *ev
 static inline void describe_woken(struct engine *engine, struct thread *thread,
                                   const struct event *event)
 {
-    if (event->flags & EVENT_NAMED)
+    if (likely(event->flags & EVENT_NAMED))
         set_name(engine, thread, &event->wake.comm);
     set_prio(thread, event->wake.prio);
     thread->scheduled = true;
@@ -85,8 +87,8 @@ static inline void queue_on(struct engine *engine, struct thread *thread, int16_
     thread->cpu = cpu;
 }
 
-static inline __attribute__((always_inline)) void
-wake_sleeper(struct engine *engine, struct thread *thread, const struct event *event)
+static ALWAYS_INLINE void wake_sleeper(struct engine *engine, struct thread *thread,
+                                       const struct event *event)
 {
     thread->wait_unproven = thread->state == THREAD_UNKNOWN && event->type != EVENT_WAKEUP_NEW;
     note_wakeup(engine, thread, event);
@@ -115,7 +117,7 @@ static void restart_after_missed_run(struct engine *engine, struct thread *threa
     engine->totals.dropped_waits +=
         !(thread->wait_unproven && thread->marks.out_ns != WAIT_NO_MARK);
     thread->state = THREAD_UNKNOWN;
-    clear_marks(thread);
+    clear_marks(engine, thread);
 }
 
 void on_waking(struct engine *engine, const struct event *event)
@@ -204,18 +206,20 @@ void on_migrate(struct engine *engine, const struct event *event)
         thread->state = THREAD_WAITING;
         thread->wait_unproven = true;
     }
-    if (thread->state == THREAD_WAITING) {
-        int64_t start_ns = start_of(engine, thread).start_ns;
-        bool was_queued = event->time_ns - start_ns > PLACEMENT_NS || thread->marks.left_runnable;
-        if (was_queued &&
-            (is_corrupt(engine, thread, start_ns) || !is_recorded(engine, event->migrate.from_cpu)))
-            thread->wait_corrupt = true;
-        if (event->migrate.from_cpu != CPU_UNKNOWN)
-            queue_on(engine, thread, event->migrate.from_cpu);
-        if (engine->history)
-            history_migrates(thread, event->time_ns);
-        if (!thread->marks.left_runnable && thread->marks.wakeup_ns == WAIT_NO_MARK && !was_queued)
-            thread->wakeup.target_cpu = event->migrate.to_cpu;
+    if (thread->state != THREAD_WAITING) {
+        queue_on(engine, thread, event->migrate.to_cpu);
+        return;
     }
+    int64_t start_ns = start_of(engine, thread).start_ns;
+    bool was_queued = event->time_ns - start_ns > PLACEMENT_NS || thread->marks.left_runnable;
+    if (was_queued &&
+        (is_corrupt(engine, thread, start_ns) || !is_recorded(engine, event->migrate.from_cpu)))
+        thread->wait_corrupt = true;
+    if (!thread->marks.left_runnable && thread->marks.wakeup_ns == WAIT_NO_MARK && !was_queued)
+        thread->wakeup.target_cpu = event->migrate.to_cpu;
+    queue_on(engine, thread, event->migrate.from_cpu);
+    int from_cpu = thread->cpu;
     queue_on(engine, thread, event->migrate.to_cpu);
+    if (engine->history)
+        history_migrated(engine->history, thread, from_cpu, event->time_ns);
 }

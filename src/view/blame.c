@@ -151,7 +151,8 @@ struct blame_view *blame_view_new(struct engine *engine, enum blame_unit unit, i
                                               .wait = on_wait,
                                               .open_wait = on_wait,
                                               .slice_end = on_slice_end,
-                                              .thread_end = on_thread_end});
+                                              .thread_end = on_thread_end,
+                                              .ignores_wakers = true});
     return view;
 }
 

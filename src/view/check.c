@@ -183,7 +183,8 @@ struct check_view *check_view_new(struct engine *engine, int64_t slow_ns,
                                               .wait = on_wait,
                                               .open_wait = on_wait,
                                               .slice_end = on_slice_end,
-                                              .thread_end = on_thread_end});
+                                              .thread_end = on_thread_end,
+                                              .ignores_wakers = true});
     return view;
 }
 

@@ -24,8 +24,8 @@ static void on_wait(void *self, const struct wait *wait)
         tally->max_ns = wait->delay_ns;
         tally->max_end_ns = wait->end_ns;
     }
-    tally->count++;
     tally->total_ns = add_ns(tally->total_ns, wait->delay_ns);
+    tally->count++;
 }
 
 static void on_open_wait(void *self, const struct wait *wait)
@@ -121,7 +121,8 @@ struct latency_view *latency_view_new(struct engine *engine, bool merge_by_name)
                                    .wait = on_wait,
                                    .open_wait = on_open_wait,
                                    .slice_end = filtered ? on_filtered_slice_end : on_any_slice_end,
-                                   .thread_end = on_thread_end});
+                                   .thread_end = on_thread_end,
+                                   .ignores_wakers = true});
     return view;
 }
 

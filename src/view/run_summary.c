@@ -231,7 +231,9 @@ struct run_summary *run_summary_new(struct engine *engine, bool of_idle_time)
         .first_switch_ns = TIME_MAX,
         .threads = sorter_new(sizeof(struct thread_summary), SORTER_MEMORY, by_total, NULL),
     };
-    engine_observe(engine, &(struct observer){.self = summary, .thread_end = on_thread_end});
+    engine_observe(
+        engine,
+        &(struct observer){.self = summary, .thread_end = on_thread_end, .ignores_wakers = true});
     return summary;
 }
 

@@ -158,9 +158,11 @@ static void show_event(struct timehist *timehist, const struct event *event,
         timehist->sink.event(timehist->sink.self, &shown);
 }
 
-static void on_migration(struct timehist *timehist, const struct event *event)
+static void on_rare_event(void *self, const struct event *event)
 {
-    struct thread *thread = engine_thread(timehist->engine, event->tid);
+    struct timehist *timehist = self;
+    struct thread *thread =
+        event->type == EVENT_MIGRATE ? engine_thread(timehist->engine, event->tid) : NULL;
     if (!thread)
         return;
     *(int64_t *)thread_slot(thread, timehist->migrated_ns_slot) = event->time_ns;
@@ -173,12 +175,9 @@ static void on_migration(struct timehist *timehist, const struct event *event)
 static void on_event(void *self, const struct event *event)
 {
     struct timehist *timehist = self;
-    if (unlikely(event->type == EVENT_MIGRATE))
-        on_migration(timehist, event);
     /* Where both are recorded, each sched_wakeup repeats a sched_waking. */
-    else if (timehist->options.wakeups &&
-             (event->type == EVENT_WAKING || event->type == EVENT_WAKEUP_NEW ||
-              (event->type == EVENT_WAKEUP && !timehist->totals->wakings)))
+    if (event->type == EVENT_WAKING || event->type == EVENT_WAKEUP_NEW ||
+        (event->type == EVENT_WAKEUP && !timehist->totals->wakings))
         show_event(timehist, event, engine_thread(timehist->engine, event->tid));
 }
 
@@ -197,8 +196,11 @@ struct timehist *timehist_new(struct engine *engine, const struct timehist_optio
     timehist->chains.facts = engine_facts(engine);
     timehist->chains.max_depth = options->max_stack;
     timehist->migrated_ns_slot = engine_reserve_slot(engine, sizeof(int64_t));
-    engine_observe(
-        engine, &(struct observer){.self = timehist, .slice_end = on_slice_end, .event = on_event});
+    engine_observe(engine, &(struct observer){.self = timehist,
+                                              .slice_end = on_slice_end,
+                                              .event = timehist->options.wakeups ? on_event : NULL,
+                                              .rare_event = on_rare_event,
+                                              .ignores_wakers = true});
     if (options->summary)
         timehist->summary = run_summary_new(engine, options->idle_only);
     return timehist;

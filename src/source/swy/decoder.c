@@ -9,8 +9,7 @@
 
 /* A mode as masks, so that following it takes no branch. Whole words make one instruction each. */
 struct task_source {
-    uint32_t mask, mode;
-    size_t width;
+    size_t mask, mode, width;
 };
 
 struct cpu_source {
@@ -20,7 +19,8 @@ struct cpu_source {
 };
 
 struct shape {
-    uint8_t type, flags, kind, detail, step_lane;
+    const uint8_t **steps;
+    uint8_t type, flags, kind, detail;
     bool is_known, has_stack;
     int32_t no_pid;
     int16_t prio_masks[2], prio_fills[2]; /* of the subject, then of the other */
@@ -31,7 +31,7 @@ struct shape {
 /* What changes with each event. A batch works on a copy, which can live in registers. */
 struct position {
     const uint8_t *cpus, *task_refs;
-    int cpu;
+    size_t cpu;
     int32_t signs; /* negative once an id that must be known was not */
 };
 
@@ -46,9 +46,8 @@ struct swy_decoder {
     uint64_t step_bit;
     int64_t time_ns;
     int32_t last_tid;
-    size_t shape_count;
-    uint64_t step_bases_ns[256], step_masks[256];
-    uint8_t step_bit_counts[256];
+    size_t shape_count, mask_count;
+    uint64_t step_bases_ns[256], step_masks[256], step_bit_counts[256];
     struct shape shapes[SWY_SHAPE_LIMIT];
     struct swy_cpu cpus[CPU_LIMIT];
     struct swy_task tasks[SWY_TASK_LIMIT];
@@ -64,7 +63,7 @@ struct swy_decoder *swy_decoder_new(struct trace_facts *facts, bool wants_stacks
     decoder->frame_allowance = FREE_FRAMES;
     for (unsigned code = 0; code < STEP_CODE_COUNT; code++) {
         unsigned count = step_bit_count(code);
-        decoder->step_bit_counts[code] = (uint8_t)count;
+        decoder->step_bit_counts[code] = count;
         decoder->step_masks[code] = (UINT64_C(1) << count) - 1;
         decoder->step_bases_ns[code] = (uint64_t)(code - 4 * count) << count;
     }
@@ -97,7 +96,7 @@ static inline struct cpu_source cpu_source(unsigned mode)
     };
 }
 
-static bool load_shape(struct shape *shape, const uint8_t *bytes)
+static bool load_shape(struct shape *shape, struct cursor *columns, const uint8_t *bytes)
 {
     struct swy_shape stored;
     memcpy(&stored, bytes, sizeof stored);
@@ -111,7 +110,7 @@ static bool load_shape(struct shape *shape, const uint8_t *bytes)
         .type = (uint8_t)type,
         .flags = stored.flags,
         .detail = is_wake && stored.detail > CONTEXT_NMI ? CONTEXT_UNKNOWN : stored.detail,
-        .step_lane = (uint8_t)step_column(stored.kind),
+        .steps = &columns[step_column(stored.kind)].at,
         .has_stack = stored.traits & TRAIT_STACK,
         .no_pid = stored.traits & TRAIT_NO_PID ? ID_UNKNOWN : 0,
         .prio_masks = {no_subject_prio ? 0 : -1, no_other_prio ? 0 : -1},
@@ -133,7 +132,8 @@ static bool load_shapes(struct swy_decoder *decoder)
     if (decoder->shape_count > SWY_SHAPE_LIMIT)
         return false;
     for (size_t i = 0; i < decoder->shape_count; i++)
-        if (!load_shape(&decoder->shapes[i], column->at + i * sizeof(struct swy_shape)))
+        if (!load_shape(&decoder->shapes[i], decoder->columns,
+                        column->at + i * sizeof(struct swy_shape)))
             return false;
     return true;
 }
@@ -205,9 +205,9 @@ bool swy_decoder_start(struct swy_decoder *decoder, const struct swy_chunk *chun
     return sound;
 }
 
-static inline unsigned take(const uint8_t **at, unsigned mask, size_t width)
+static inline size_t take(const uint8_t **at, size_t mask, size_t width)
 {
-    unsigned value = load_le16(*at) & mask;
+    size_t value = load_le16(*at) & mask;
     *at += width;
     return value;
 }
@@ -219,8 +219,8 @@ static inline int take_cpu(struct position *at, const struct cpu_source *source,
            (int)take(&at->cpus, source->mask, source->width);
 }
 
-static inline unsigned take_task(struct position *at, const struct task_source *source,
-                                 const struct swy_cpu *memory)
+static inline size_t take_task(struct position *at, const struct task_source *source,
+                               const struct swy_cpu *memory)
 {
     return memory->recent[source->mode] | take(&at->task_refs, source->mask, source->width);
 }
@@ -238,8 +238,8 @@ static inline int16_t prio_of(const struct swy_task *task, const struct shape *s
 }
 
 /* Whoever holds the CPU is nearly always known, which is worth a branch. */
-static inline unsigned take_holder(struct position *at, const struct task_source *source,
-                                   const struct swy_cpu *memory)
+static inline size_t take_holder(struct position *at, const struct task_source *source,
+                                 const struct swy_cpu *memory)
 {
     return likely(source->mode == TASK_CURRENT) ? memory->recent[TASK_CURRENT]
                                                 : take_task(at, source, memory);
@@ -249,28 +249,26 @@ static inline void take_switch(struct swy_decoder *decoder, struct position *at,
                                const struct shape *shape, struct event *event)
 {
     struct swy_cpu *memory = &decoder->cpus[at->cpu];
-    unsigned prev_number = take_holder(at, &shape->subject, memory);
-    unsigned next_number = take_task(at, &shape->other, memory);
+    size_t prev_number = take_holder(at, &shape->subject, memory);
+    size_t next_number = take_task(at, &shape->other, memory);
     const struct swy_task *prev = &decoder->tasks[prev_number];
     const struct swy_task *next = &decoder->tasks[next_number];
+    remember_switch(decoder->tasks, memory, (int)at->cpu, prev_number, next_number);
     event->tid = prev->tid;
-    event->switched.next_tid = next->tid;
     event->switched.prev_pid = prev->pid | shape->no_pid;
-    event->switched.stack = take_stack(decoder, shape);
     event->switched.prev_prio = prio_of(prev, shape, 0);
-    event->switched.next_prio = prio_of(next, shape, 1);
-    event->switched.prev_state = (char)shape->detail;
     event->switched.prev_comm = prev->comm;
+    event->switched.prev_state = (char)shape->detail;
+    at->signs |= event->switched.next_tid = next->tid;
+    event->switched.next_prio = prio_of(next, shape, 1);
     event->switched.next_comm = next->comm;
-    at->signs |= next->tid;
-    remember_switch(decoder->tasks, memory, at->cpu, prev_number, next_number);
+    event->switched.stack = take_stack(decoder, shape);
 }
 
 static inline int16_t take_target(struct swy_decoder *decoder, struct position *at,
-                                  const struct shape *shape, unsigned task)
+                                  const struct shape *shape, size_t task)
 {
-    int target = take_cpu(at, &shape->target, at->cpu, decoder->tasks[task].cpu);
-    at->signs |= decoder->tasks[task].tid;
+    int target = take_cpu(at, &shape->target, (int)at->cpu, decoder->tasks[task].cpu);
     remember_target(decoder->tasks, decoder->cpus, task, target);
     return (int16_t)target;
 }
@@ -279,36 +277,35 @@ static inline void take_wake(struct swy_decoder *decoder, struct position *at,
                              const struct shape *shape, struct event *event)
 {
     struct swy_cpu *memory = &decoder->cpus[at->cpu];
-    unsigned woken_number = take_task(at, &shape->subject, memory);
+    size_t woken_number = take_task(at, &shape->subject, memory);
     const struct swy_task *woken = &decoder->tasks[woken_number];
     const struct swy_task *current = &decoder->tasks[take_holder(at, &shape->other, memory)];
-    event->tid = woken->tid;
     event->wake.current_tid = current->tid;
-    event->wake.current_pid = current->pid | shape->no_pid;
-    event->wake.stack = take_stack(decoder, shape);
-    event->wake.prio = prio_of(woken, shape, 0);
-    event->wake.target_cpu = take_target(decoder, at, shape, woken_number);
-    event->wake.context = shape->detail;
-    event->wake.comm = woken->comm;
     event->wake.current_comm = current->comm;
+    event->wake.current_pid = current->pid | shape->no_pid;
+    event->wake.context = shape->detail;
+    event->wake.target_cpu = take_target(decoder, at, shape, woken_number);
     remember_wake(decoder->tasks, memory, woken_number);
+    at->signs |= event->tid = woken->tid;
+    event->wake.prio = prio_of(woken, shape, 0);
+    event->wake.comm = woken->comm;
+    event->wake.stack = take_stack(decoder, shape);
 }
 
 static inline void take_migrate(struct swy_decoder *decoder, struct position *at,
                                 const struct shape *shape, struct event *event)
 {
-    unsigned number = take_task(at, &shape->subject, &decoder->cpus[at->cpu]);
+    size_t number = take_task(at, &shape->subject, &decoder->cpus[at->cpu]);
     const struct swy_task *moved = &decoder->tasks[number];
     struct cpu_source from = cpu_source(shape->detail);
-    event->tid = moved->tid;
+    at->signs |= event->tid = moved->tid;
     event->migrate.comm = moved->comm;
-    event->migrate.from_cpu = (int16_t)take_cpu(at, &from, at->cpu, moved->cpu);
+    event->migrate.from_cpu = (int16_t)take_cpu(at, &from, (int)at->cpu, moved->cpu);
     event->migrate.to_cpu = take_target(decoder, at, shape, number);
 }
 
 static __attribute__((noinline)) void take_listed(struct swy_decoder *decoder,
-                                                  const struct shape *shape, struct event *event,
-                                                  uint64_t *mask)
+                                                  const struct shape *shape, struct event *event)
 {
     struct cursor *column = &decoder->columns[COLUMN_FIELDS];
     struct cursor fields = get_block(column);
@@ -321,7 +318,8 @@ static __attribute__((noinline)) void take_listed(struct swy_decoder *decoder,
                             .flags = event->flags,
                             .cpu = event->cpu,
                             .tid = ID_UNKNOWN};
-    column->bad |= !swy_get_fields(fields, event, &decoder->last_tid, mask);
+    column->bad |=
+        !swy_get_fields(fields, event, &decoder->last_tid, decoder->masks[decoder->mask_count++]);
 }
 
 static bool stayed_in_bounds(const struct swy_decoder *decoder)
@@ -351,13 +349,13 @@ static __attribute__((noinline)) size_t take_times(struct swy_decoder *decoder,
     for (; op < end; count++) {
         unsigned number = *op++;
         if (unlikely(number == OP_WIDE))
-            number = take(&op, UINT16_MAX, 2);
+            number = (unsigned)take(&op, UINT16_MAX, 2);
         if (unlikely(number >= decoder->shape_count)) {
             ops->bad = true;
             break;
         }
         const struct shape *shape = shapes[count] = &decoder->shapes[number];
-        unsigned code = *decoder->columns[shape->step_lane].at++;
+        unsigned code = *(*shape->steps)++;
         time_ns += (int64_t)(decoder->step_bases_ns[code] +
                              (load_le(bits + bit / 8, 8) >> bit % 8 & decoder->step_masks[code]));
         bit += decoder->step_bit_counts[code];
@@ -375,14 +373,15 @@ static __attribute__((noinline)) size_t take_times(struct swy_decoder *decoder,
 
 static size_t decode_some(struct swy_decoder *decoder, struct event *restrict batch)
 {
-    const struct shape *shapes[EVENT_BATCH];
+    const struct shape *shapes[EVENT_BATCH + 1];
     size_t count = take_times(decoder, batch, shapes);
     struct position at = decoder->position;
-    for (size_t i = 0; i < count; i++) {
-        const struct shape *shape = shapes[i];
-        struct event *event = &batch[i];
-        at.cpu =
-            (at.cpu & shape->cpu.same) | (int)take(&at.cpus, shape->cpu.mask, shape->cpu.width);
+    struct event *event = batch;
+    decoder->mask_count = 0;
+    shapes[count] = NULL;
+    for (const struct shape **next = shapes, *shape; (shape = *next++); event++) {
+        at.cpu = ((uint32_t)at.cpu & (uint32_t)shape->cpu.same) |
+                 take(&at.cpus, shape->cpu.mask, shape->cpu.width);
         event->type = shape->type;
         event->flags = shape->flags;
         event->cpu = (uint16_t)at.cpu;
@@ -393,7 +392,7 @@ static size_t decode_some(struct swy_decoder *decoder, struct event *restrict ba
         else if (shape->kind == KIND_MIGRATE)
             take_migrate(decoder, &at, shape, event);
         else
-            take_listed(decoder, shape, event, decoder->masks[i]);
+            take_listed(decoder, shape, event);
     }
     decoder->position = at;
     if (likely(!decoder->has_unknown_kinds))

@@ -124,7 +124,7 @@ static inline struct swy_cpu *cpu_memory(struct swy_cpu *cpus, int cpu)
 }
 
 static inline void remember_switch(struct swy_task *tasks, struct swy_cpu *memory, int cpu,
-                                   unsigned prev, unsigned next)
+                                   size_t prev, size_t next)
 {
     memory->recent[tasks[prev].tid == IDLE_TID ? TASK_IDLE : TASK_PREVIOUS] = (uint16_t)prev;
     memory->recent[TASK_CURRENT] = (uint16_t)next;
@@ -132,14 +132,14 @@ static inline void remember_switch(struct swy_task *tasks, struct swy_cpu *memor
     tasks[next].cpu = (int16_t)cpu;
 }
 
-static inline void remember_target(struct swy_task *tasks, struct swy_cpu *cpus, unsigned task,
+static inline void remember_target(struct swy_task *tasks, struct swy_cpu *cpus, size_t task,
                                    int target)
 {
     cpu_memory(cpus, target)->recent[TASK_WOKEN] = (uint16_t)task;
     tasks[task].cpu = (int16_t)target;
 }
 
-static inline void remember_wake(struct swy_task *tasks, struct swy_cpu *memory, unsigned woken)
+static inline void remember_wake(struct swy_task *tasks, struct swy_cpu *memory, size_t woken)
 {
     memory->recent[TASK_WAKEE] = tasks[memory->recent[TASK_CURRENT]].wakee = (uint16_t)woken;
 }
