@@ -15,7 +15,8 @@
 /* For totals, which an absurd trace could otherwise overflow. */
 static inline int64_t add_ns(int64_t a_ns, int64_t b_ns)
 {
-    return a_ns + b_ns < TIME_MAX ? a_ns + b_ns : TIME_MAX;
+    /* Capping the sum instead makes gcc add in memory and read that back, which stalls. */
+    return (a_ns < TIME_MAX - b_ns ? a_ns : TIME_MAX - b_ns) + b_ns;
 }
 
 /* "1.5s", "20ms", "100us", "5m", "2h". A bare number is in `bare_unit_ns`; 0 demands a unit. */
