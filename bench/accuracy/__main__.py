@@ -86,8 +86,9 @@ def score_verdicts(options: argparse.Namespace, causes: list[Cause]) -> bool:
         right = sum(outcome.verdict == cause.verdict for outcome in outcomes)
         culprits = sum(outcome.names_the_culprit for outcome in outcomes)
         named = Counter(runqslower.named(blames, outcome.truth) for outcome in outcomes if blames)
+        theirs = ", ".join(f"{who} {runs}" for who, runs in named.most_common()) or "not run"
         print_row(cause.title, f"{right} of {len(outcomes)}", culprits if cause.verdict else "",
-                  escapes, ", ".join(f"{who} {runs}" for who, runs in named.most_common()) or "not run")
+                  escapes, theirs)
         passed &= right >= len(outcomes) * (LEAST_RIGHT_SHARE if cause.verdict else 1)
     return passed
 
@@ -126,7 +127,8 @@ def main() -> int:
     parser.add_argument("--outrank", action="store_true", help="outweigh the machine's other load")
     parser.add_argument("only", nargs="*", help="causes by part of their name, or 'remedies'")
     options = parser.parse_args()
-    causes = [cause for cause in CAUSES if any(part in cause.title for part in options.only or [""])]
+    parts = options.only or [""]
+    causes = [cause for cause in CAUSES if any(part in cause.title for part in parts)]
     remedies = not options.only or "remedies" in options.only
     if not causes and not remedies:
         parser.error("no cause has such a name")

@@ -47,8 +47,8 @@ def ticker(stage: Stage, cpu: int = -1, priority: int = 0) -> Thread:
 
 def pool(stage: Stage, least: int = 2, most: int = 4) -> list[Thread]:
     """So many busy threads for each CPU, with one name."""
-    name = stage.name()
-    return [computer(stage, name=name) for _ in range(len(CPUS) * stage.chance.randint(least, most))]
+    name, count = stage.name(), len(CPUS) * stage.chance.randint(least, most)
+    return [computer(stage, name=name) for _ in range(count)]
 
 
 def burster(stage: Stage, cpu: int, least_ms: int = 25, most_ms: int = 50) -> Thread:

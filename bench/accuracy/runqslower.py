@@ -40,5 +40,6 @@ def named(blames: Blames, truth: Truth) -> str:
     planted = {culprit.tid for culprit in truth.culprits}
     kinds: Counter[str] = Counter()
     for tid, delay_us in blames[truth.victim.tid].items():
-        kinds["a culprit" if tid in planted else "a bystander" if tid else "the idle task"] += delay_us
+        kind = "a culprit" if tid in planted else "a bystander" if tid else "the idle task"
+        kinds[kind] += delay_us
     return kinds.most_common(1)[0][0] if kinds else "nobody"
