@@ -130,7 +130,7 @@ size_t offered_options(const struct command *command, struct offered_option opti
     size_t own = count;
     for (size_t i = 0; i < COUNT_OF(common_options); i++) {
         const struct option_spec *spec = &common_options[i].spec;
-        struct offered_option option = {spec->name, spec->letter, spec, spec->help, true};
+        struct offered_option option = {spec->name, spec, spec->help, spec->letter, true};
         bool offered = command->groups & common_options[i].group;
         for (size_t k = 0; k < own; k++) {
             offered &= strcmp(options[k].name, spec->name) != 0;

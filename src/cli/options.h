@@ -5,10 +5,10 @@
 /* An option as one command offers it. */
 struct offered_option {
     const char *name;
-    char letter;
     const struct option_spec *spec; /* what stores the value: never COMMON or SYNONYM */
     const char *help;               /* NULL for a synonym */
-    bool common;                    /* `spec->offset` is in the request, not in the settings */
+    char letter;
+    bool common; /* `spec->offset` is in the request, not in the settings */
 };
 
 #define MOST_OPTIONS 64
