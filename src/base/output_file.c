@@ -140,8 +140,10 @@ static bool open_standard_output(struct output_file *file, const char *input_pat
     struct stat status;
     if (fstat(STDOUT_FILENO, &status) == 0 && is_the_input(&status, input_path))
         return fail(error, "standard output is the trace being read");
-    file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    return file->fd >= 0 || fail_errno(error, "cannot write the output");
+    /* What `-- PROGRAM` prints must not end up in the file. */
+    file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return (file->fd >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) ||
+           fail_errno(error, "cannot write the output");
 }
 
 struct output_file *output_file_open(const char *path, const char *input_path, struct error *error)

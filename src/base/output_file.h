@@ -2,7 +2,8 @@
 
 /*
  * A file that appears whole or not at all: it is written beside its target and renamed over it.
- * It is private (see base/folder.h). "-", a pipe or a device is written to directly.
+ * It is private (see base/folder.h). "-", a pipe or a device is written to directly. "-" takes
+ * standard output for itself: whatever else is printed there goes to standard error.
  *
  * A signal that ends the program removes the unfinished file. One that stop_on_signals() has
  * claimed, before or after opening, is left to the caller. Only one may be open at a time.

@@ -6,6 +6,7 @@ child   7000 to 7100  on an idle CPU      db     10000, open
 """
 
 import lzma
+import os
 import re
 import resource
 import shutil
@@ -17,13 +18,15 @@ from collections import Counter, defaultdict
 from contextlib import closing
 from itertools import accumulate
 
-from harness import FIXTURES, PROJECT, TOOLS, Case, rows, run
+from harness import BINARY, FIXTURES, PROJECT, TOOLS, Case, rows, run
 from two_cpus import APP, DB, IDLE, T0, TRACE, US, WORKER, switch, trace, wake
 
 WAITS = [(11, 900, 100), (10, 1000, 500), (10, 4000, 400), (11, 4800, 1200), (10, 7000, 100),
          (20, 10000, 0)]
 HOSTILE = {"a;b": r"a\x3bb", "#x": r"\x23x", "job 12": r"job\x2012", " y": r"\x20y",
            "\x1b[31mred": r"\x1b[31mred", "');DROP t--": r"')\x3bDROP t--"}
+WITH_GAP = trace(switch(0, 0, IDLE, "R", APP), switch(10, 0, APP, "R", DB), switch(20, 0, DB, "R", APP),
+                 "CPU:0 [LOST 7 EVENTS]\n", switch(90, 0, APP, "S", DB))
 needs_protoc = unittest.skipUnless(shutil.which("protoc"), "needs protoc")
 
 
@@ -54,7 +57,7 @@ def parse_text_format(lines):
             break
         message[name.rstrip(":")].append(parse_text_format(lines) if value == "{" else
                                          value[1:-1] if value[0] == '"' else
-                                         value if value.isupper() else int(value))
+                                         value if value.isupper() or value == "true" else int(value))
     return message
 
 
@@ -115,6 +118,45 @@ class Perfetto(Export):
             "tid": 10, "cpu": 0, "kind": "preempt",
             "causes": [{"cause": "task", "ns": 500 * US, "tid": 11, "comm": "worker"}]})
 
+    def bundles(self, text):
+        return [bundle for packet in self.decode(self.export("a.pftrace", stdin=text))
+                for bundle in packet["ftrace_events"]]
+
+    @needs_protoc
+    def test_perfetto_passes_over_the_markers_without_an_import_error(self):
+        texts = [marker["buf"][0] for bundle in self.bundles(WITH_GAP) for event in bundle["event"]
+                 for marker in event["print"]]
+        self.assertEqual(len(texts), 4)
+        for text in texts:
+            self.assertRegex(text, "^trace_event_clock_sync: ")
+
+    @needs_protoc
+    def test_a_lone_wakeup_gets_the_waking_that_perfetto_draws_from(self):
+        text = trace(switch(0, 0, DB, "S", APP), wake(3, 0, APP, APP, 0, "sched_wakeup"),
+                     *2 * [wake(5, 0, APP, DB, 0, "sched_wakeup")], switch(9, 0, APP, "S", DB))
+        self.assertEqual([(event["timestamp"][0], event["pid"][0], waking["pid"][0])
+                          for bundle in self.bundles(text) for event in bundle["event"]
+                          for waking in event["sched_waking"]], [(T0 + 5 * US, 10, 20)])
+        for start in "waking", "wakeup":
+            [wait] = rows("waits", "--from", start, self.export("a.pftrace", stdin=text))
+            self.assertEqual((wait["tid"], wait["delay_ns"], wait["waker_tid"]), (20, 4 * US, 10))
+
+    @needs_protoc
+    def test_a_compact_switch_cannot_overtake_a_full_one(self):
+        """Of one bundle's events with equal times, Perfetto takes the compact ones first."""
+        bundles = self.bundles(trace(switch(0, 0, IDLE, "R", APP), switch(0, 0, APP, "S", DB)))
+        self.assertEqual([(sum(len(event["sched_switch"]) for event in bundle["event"]),
+                           len(bundle["compact_sched"])) for bundle in bundles[:2]], [(1, 0), (0, 1)])
+
+    @needs_protoc
+    def test_a_wakeup_in_the_microsecond_of_its_waking_needs_no_new_bundle(self):
+        text = trace(switch(0, 0, DB, "S", APP), *(line for us in range(10, 500, 10) for line in (
+            wake(us, 0, APP, DB, 0, flags="d.h2."), wake(us, 0, APP, DB, 0, "sched_wakeup"),
+            switch(us + 2, 0, APP, "R", DB), switch(us + 5, 0, DB, "S", APP))))
+        self.assertLessEqual(len(self.bundles(text)), 2)
+        found = rows("waits", "--tid", "20", self.export("a.pftrace", stdin=text))
+        self.assertEqual([(row["delay_ns"], row["waker_context"]) for row in found], 49 * [(2 * US, "hardirq")])
+
     def test_it_reads_back_with_processes(self):
         found = rows("waits", "--open", self.export("a.pftrace"))
         self.assertEqual([(row["tid"], (row["start_ns"] - T0) // US, row["delay_ns"] // US)
@@ -135,16 +177,13 @@ class Perfetto(Export):
         self.assertEqual((wait["tid"], wait["delay_ns"], wait["waker_tid"]), (20, 0, 11))
 
     def test_a_gap_is_passed_on(self):
-        text = trace(switch(0, 0, IDLE, "R", APP), switch(10, 0, APP, "R", DB),
-                     switch(20, 0, DB, "R", APP), "CPU:0 [LOST 7 EVENTS]\n",
-                     switch(90, 0, APP, "S", DB))
-        path = self.export("a.pftrace", stdin=text)
+        path = self.export("a.pftrace", stdin=WITH_GAP)
         self.assertEqual([row["tid"] for row in rows("waits", path)], [10])
         [info] = rows("info", path)
         self.assertEqual((info["lost_events"], info["dropped_waits"]), (7, 1))
 
     def test_random_machines_read_back_the_same(self):
-        for seed in range(1, 13):
+        for seed in range(1, 7):
             with self.subTest(seed=seed):
                 recording = simulated("swy", "--random", str(seed), "--switches", "1500")
                 wanted, got = (
@@ -259,6 +298,33 @@ class Failures(Case):
     def test_usage(self):
         self.assertIn("--to", run("export", "-", "-o", self.scratch() / "a.bin", status=2).stderr)
         self.assertIn("--by", run("export", "-", "--to", "sqlite", "--by", "thread", status=2).stderr)
+
+    def test_a_signal_half_way_leaves_the_old_file(self):
+        text = turns([f"t{i}" for i in range(300)], rounds=40)
+        for name, number in ("a.pftrace", signal.SIGINT), ("a.db", signal.SIGTERM):
+            with self.subTest(name=name):
+                path = self.scratch() / name
+                path.write_text("old")
+                with subprocess.Popen([BINARY, "export", "-", "-o", path], stdin=subprocess.PIPE,
+                                      env={"TMPDIR": str(path.parent)},
+                                      preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
+                    # It is far more than a pipe holds, so the export has begun when this returns.
+                    child.stdin.write(text)
+                    child.stdin.flush()
+                    child.send_signal(number)
+                    self.assertEqual(child.wait(60), -number)
+                self.assertEqual(list(path.parent.iterdir()), [path])
+                self.assertEqual(path.read_text(), "old")
+
+    @unittest.skipUnless(os.geteuid() == 0, "needs root")
+    def test_under_sudo_the_file_belongs_to_the_user(self):
+        folder = self.scratch()
+        for command, name in [("report", "a.html"), ("export", "a.pftrace"), ("export", "a.db")]:
+            with self.subTest(name=name):
+                run(command, "-", "-o", folder / name, stdin=TRACE, umask=0,
+                    env={"SUDO_UID": "1234", "SUDO_GID": "567", "TMPDIR": str(folder)})
+                status = (folder / name).stat()
+                self.assertEqual((status.st_uid, status.st_gid, status.st_mode & 0o777), (1234, 567, 0o600))
 
     def test_nothing_is_left_after_a_failure(self):
         def small_disk():

@@ -19,3 +19,8 @@ class Live(Case):
         self.assertCountEqual(victims, [("sh",), ("sleep",), ("sleep",)])
 
         self.assertRegex(run("export", "--to", "folded", "-g", *SLEEPS).stdout, r"(?m)^sleep;.*;do_nanosleep;")
+
+    def test_what_the_program_prints_stays_out_of_the_result(self):
+        done = run("export", "--to", "folded", "--", "sh", "-c", "echo chatter; sleep 0.01")
+        self.assertNotIn("chatter", done.stdout)
+        self.assertIn("chatter", done.stderr)

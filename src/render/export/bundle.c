@@ -127,8 +127,7 @@ void bundle_write_gap_edge(struct out *out, unsigned cpu, int64_t time_ns, bool 
     uint8_t *at = put_number(start, BUNDLE_CPU, cpu);
     if (ends_gap)
         at = put_number(at, BUNDLE_LOST_EVENTS, 1);
-    at = put_ftrace_marker(at, time_ns,
-                           ends_gap ? "schedwhy: events were lost up to here\n"
-                                    : "schedwhy: events are lost from here\n");
+    at = put_ftrace_marker(
+        at, time_ns, ends_gap ? "events were lost up to here\n" : "events are lost from here\n");
     end_packet(out, SEQUENCE_GAPS, end_message(start, at));
 }

@@ -197,5 +197,9 @@ uint8_t *put_ftrace_message(uint8_t *at, const struct event *event, struct ftrac
 uint8_t *put_ftrace_marker(uint8_t *at, int64_t time_ns, const char *text)
 {
     struct message message = begin_event(at, time_ns, IDLE_TID, FTRACE_PRINT);
-    return end_event(message, put_text(message.payload, PRINT_TEXT, text));
+    /* Perfetto counts any other text that is not one of atrace's commands as an import error. */
+    static const char lead[] = "trace_event_clock_sync: name=schedwhy: ";
+    uint8_t *start = begin_short(message.payload, PRINT_TEXT);
+    at = (uint8_t *)stpcpy(stpcpy((char *)start, lead), text);
+    return end_event(message, end_short(start, at));
 }

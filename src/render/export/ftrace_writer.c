@@ -15,6 +15,8 @@ enum form {
     FORM_MESSAGE,
     FORM_COMPACT_WAKING,
     FORM_COMPACT_SWITCH,
+    /* Perfetto itself takes the compact ones first, so none may tie with a switch or a birth. */
+    FORM_NONE_MAY_FOLLOW,
 };
 
 struct cpu_writer {
@@ -108,12 +110,49 @@ static inline void make_place(struct ftrace_writer *writer, unsigned number, int
     cpu->last_ns = writer->last_ns = time_ns;
 }
 
+static uint8_t *message_room(struct bundle *bundle)
+{
+    ARRAY_RESERVE(bundle->messages, bundle->messages.count + LONGEST_FTRACE_MESSAGE);
+    return bundle->messages.items + bundle->messages.count;
+}
+
 static uint8_t *place_for_message(struct ftrace_writer *writer, unsigned cpu, int64_t time_ns)
 {
     struct bundle *bundle = &cpu_writer_at(writer, cpu)->bundle;
     make_place(writer, cpu, time_ns, FORM_MESSAGE);
-    ARRAY_RESERVE(bundle->messages, bundle->messages.count + LONGEST_FTRACE_MESSAGE);
-    return bundle->messages.items + bundle->messages.count;
+    return message_room(bundle);
+}
+
+/*
+ * A migration or a wakeup often has its waking's time. As a message, that waking can stay ahead of
+ * it in the same bundle.
+ */
+static void expand_last_wakings(struct cpu_writer *cpu, struct ftrace_context *context)
+{
+    struct bundle *bundle = &cpu->bundle;
+    size_t kept = bundle->wakings.count;
+    while (kept && bundle->wakings.items[kept - 1].time_ns == cpu->last_ns)
+        kept--;
+    for (size_t i = kept; i < bundle->wakings.count; i++) {
+        const struct compact_row *row = &bundle->wakings.items[i];
+        uint64_t flags = bundle->waking_flags.count ? bundle->waking_flags.items[i] : VALUE_ABSENT;
+        struct event event = {
+            .time_ns = row->time_ns,
+            .type = EVENT_WAKING,
+            .flags = EVENT_NAMED,
+            .tid = row->tid,
+            .wake = {.current_tid = ID_UNKNOWN,
+                     .prio = row->prio,
+                     .target_cpu = (int16_t)row->state_or_target_cpu,
+                     .context = context_from(flags),
+                     .comm = row->comm},
+        };
+        uint8_t *at = message_room(bundle);
+        bundle->messages.count += (size_t)(put_ftrace_message(at, &event, context) - at);
+    }
+    bundle->wakings.count = kept;
+    bundle->waking_flags.count = MIN(bundle->waking_flags.count, kept);
+    cpu->last_form = FORM_MESSAGE;
 }
 
 static void add_message(struct ftrace_writer *writer, struct cpu_writer *cpu,
@@ -121,9 +160,13 @@ static void add_message(struct ftrace_writer *writer, struct cpu_writer *cpu,
 {
     struct ftrace_context context = {writer->engine, MAX(cpu->current_tid, IDLE_TID),
                                      cpu->open_irq};
+    if (cpu->last_form == FORM_COMPACT_WAKING && cpu->last_ns == event->time_ns)
+        expand_last_wakings(cpu, &context);
     uint8_t *at = place_for_message(writer, event->cpu, event->time_ns);
     cpu->bundle.messages.count += (size_t)(put_ftrace_message(at, event, &context) - at);
     cpu->open_irq = context.open_irq;
+    if (event->type == EVENT_SWITCH || event->type == EVENT_FORK)
+        cpu->last_form = FORM_NONE_MAY_FOLLOW;
 }
 
 void ftrace_writer_mark(struct ftrace_writer *writer, int64_t time_ns, const char *text)

@@ -16,6 +16,7 @@ void ftrace_writer_free(struct ftrace_writer *writer);
 
 /* An event that the engine has applied. It may be earlier than the one before. */
 void ftrace_writer_add(struct ftrace_writer *writer, const struct event *event);
+/* The text is at most 60 bytes. */
 void ftrace_writer_mark(struct ftrace_writer *writer, int64_t time_ns, const char *text);
 /* The CPU's next switch must name the thread that leaves. */
 void ftrace_writer_lose_track(struct ftrace_writer *writer, unsigned cpu);

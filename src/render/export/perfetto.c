@@ -16,6 +16,7 @@ struct told {
     int32_t tid, pid;
     int32_t parent_pid;
     bool birth;
+    int64_t announced_ns; /* one more than the time of the last waking made up for it */
 };
 
 struct perfetto_exporter {
@@ -146,7 +147,7 @@ static void begin_window(struct perfetto_exporter *perfetto, const struct event 
     perfetto->phase = IN_WINDOW;
     perfetto->window = engine_window(engine);
     write_trace_facts(perfetto->out, engine);
-    ftrace_writer_mark(perfetto->ftrace, engine_covered(engine).start_ns, "schedwhy: start\n");
+    ftrace_writer_mark(perfetto->ftrace, engine_covered(engine).start_ns, "start\n");
     if (engine_totals(engine)->first_ns < perfetto->window.start_ns)
         tell_state_before(perfetto, first);
 }
@@ -173,6 +174,23 @@ static void tell_fork(struct perfetto_exporter *perfetto, const struct event *ev
     told->birth |= event->fork.is_thread || event->fork.pid != ID_UNKNOWN;
 }
 
+/* Perfetto draws a sleeper as runnable only from a sched_waking, which this source has none of. */
+static void tell_lone_wakeup(struct perfetto_exporter *perfetto, const struct event *event)
+{
+    struct thread *thread = engine_thread(perfetto->engine, event->tid);
+    struct wait wait;
+    if (thread && engine_open_wait(perfetto->engine, thread, &wait) && wait.kind == WAIT_WAKEUP &&
+        wait.wakeup.time_ns == event->time_ns) {
+        struct told *told = thread_slot(thread, perfetto->slot);
+        struct event waking = *event;
+        waking.type = EVENT_WAKING;
+        if (told->announced_ns <= event->time_ns)
+            ftrace_writer_add(perfetto->ftrace, &waking);
+        told->announced_ns = event->time_ns + 1;
+    }
+    ftrace_writer_add(perfetto->ftrace, event);
+}
+
 static void on_event(void *self, const struct event *event)
 {
     struct perfetto_exporter *perfetto = self;
@@ -191,6 +209,8 @@ static void on_event(void *self, const struct event *event)
         tell_presence(perfetto, event);
     else if (unlikely(event->type == EVENT_FORK))
         tell_fork(perfetto, event);
+    else if (unlikely(event->type == EVENT_WAKEUP) && !engine_totals(perfetto->engine)->wakings)
+        tell_lone_wakeup(perfetto, event);
     else
         ftrace_writer_add(perfetto->ftrace, event);
 }
@@ -220,7 +240,7 @@ static bool perfetto_finish(struct exporter *exporter, struct export_caveats *ca
     int64_t end_ns = engine_covered(perfetto->engine).end_ns;
     /* A source may have learnt more as it read. */
     write_trace_facts(perfetto->out, perfetto->engine);
-    ftrace_writer_mark(perfetto->ftrace, end_ns, "schedwhy: end\n");
+    ftrace_writer_mark(perfetto->ftrace, end_ns, "end\n");
     ftrace_writer_finish(perfetto->ftrace, end_ns);
     caveats->sampled_waits = wait_track_finish(perfetto->waits);
     return true;

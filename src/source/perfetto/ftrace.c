@@ -90,56 +90,67 @@ WIRE_INLINE bool set_subject(struct event *event, enum event_type type, uint64_t
     return is_id(tid);
 }
 
-WIRE_INLINE bool decode_switch(const struct states *states, struct wire message,
-                               struct event *event)
+WIRE_INLINE bool set_switch(const struct states *states, const struct payload *payload,
+                            struct event *event)
 {
-    struct payload payload;
-    struct wire rest = message;
-    expect_text(&rest, SWITCH_PREV_COMM, &payload);
-    expect_number(&rest, SWITCH_PREV_PID, true, &payload);
-    expect_number(&rest, SWITCH_PREV_PRIO, false, &payload);
-    expect_number(&rest, SWITCH_PREV_STATE, false, &payload);
-    expect_text(&rest, SWITCH_NEXT_COMM, &payload);
-    expect_number(&rest, SWITCH_NEXT_PID, true, &payload);
-    expect_number(&rest, SWITCH_NEXT_PRIO, false, &payload);
-    if (unlikely(!wire_finished(rest)) && !parse_any_order(message, &payload))
-        return false;
-    uint64_t next_tid = zero_if_absent(payload.numbers[SWITCH_NEXT_PID]);
+    uint64_t next_tid = zero_if_absent(payload->numbers[SWITCH_NEXT_PID]);
     event->switched.next_tid = (int32_t)next_tid;
     event->switched.prev_pid = ID_UNKNOWN;
     event->switched.stack = NO_STACK;
-    event->switched.prev_prio = prio_from(payload.numbers[SWITCH_PREV_PRIO]);
-    event->switched.next_prio = prio_from(payload.numbers[SWITCH_NEXT_PRIO]);
-    states_apply(states, zero_if_absent(payload.numbers[SWITCH_PREV_STATE]), event);
-    set_comm(event, EVENT_NAMED, &event->switched.prev_comm, payload.texts[SWITCH_PREV_COMM]);
-    set_comm(event, EVENT_OTHER_NAMED, &event->switched.next_comm, payload.texts[SWITCH_NEXT_COMM]);
-    return set_subject(event, EVENT_SWITCH, zero_if_absent(payload.numbers[SWITCH_PREV_PID])) &&
+    event->switched.prev_prio = prio_from(payload->numbers[SWITCH_PREV_PRIO]);
+    event->switched.next_prio = prio_from(payload->numbers[SWITCH_NEXT_PRIO]);
+    states_apply(states, zero_if_absent(payload->numbers[SWITCH_PREV_STATE]), event);
+    set_comm(event, EVENT_NAMED, &event->switched.prev_comm, payload->texts[SWITCH_PREV_COMM]);
+    set_comm(event, EVENT_OTHER_NAMED, &event->switched.next_comm,
+             payload->texts[SWITCH_NEXT_COMM]);
+    return set_subject(event, EVENT_SWITCH, zero_if_absent(payload->numbers[SWITCH_PREV_PID])) &&
            is_id(next_tid);
 }
 
-WIRE_INLINE bool decode_wake(const struct ftrace_event *from, struct event *event)
+/* Here and for a wake event, the usual order has a payload of its own, which stays in registers. */
+WIRE_INLINE bool decode_switch(const struct states *states, struct wire message,
+                               struct event *event)
 {
-    struct payload payload;
-    struct wire rest = from->payload;
-    expect_text(&rest, WAKE_COMM, &payload);
-    expect_number(&rest, WAKE_PID, true, &payload);
-    expect_number(&rest, WAKE_PRIO, false, &payload);
-    expect_number(&rest, WAKE_SUCCESS, false, &payload);
-    expect_number(&rest, WAKE_TARGET_CPU, false, &payload);
-    if (unlikely(!wire_finished(rest)) && !parse_any_order(from->payload, &payload))
-        return false;
+    struct payload usual, unusual;
+    struct wire rest = message;
+    expect_text(&rest, SWITCH_PREV_COMM, &usual);
+    expect_number(&rest, SWITCH_PREV_PID, true, &usual);
+    expect_number(&rest, SWITCH_PREV_PRIO, false, &usual);
+    expect_number(&rest, SWITCH_PREV_STATE, false, &usual);
+    expect_text(&rest, SWITCH_NEXT_COMM, &usual);
+    expect_number(&rest, SWITCH_NEXT_PID, true, &usual);
+    expect_number(&rest, SWITCH_NEXT_PRIO, false, &usual);
+    if (likely(wire_finished(rest)))
+        return set_switch(states, &usual, event);
+    return parse_any_order(message, &unusual) && set_switch(states, &unusual, event);
+}
+
+WIRE_INLINE bool set_wake(enum event_type type, const struct payload *payload, struct event *event)
+{
+    event->wake.prio = prio_from(payload->numbers[WAKE_PRIO]);
+    event->wake.target_cpu = cpu_from(payload->numbers[WAKE_TARGET_CPU]);
+    event->flags = payload->numbers[WAKE_SUCCESS] ? 0 : EVENT_WAKE_FAILED;
+    set_comm(event, EVENT_NAMED, &event->wake.comm, payload->texts[WAKE_COMM]);
+    return set_subject(event, type, payload->numbers[WAKE_PID]);
+}
+
+WIRE_INLINE bool decode_wake(const struct ftrace_event *from, enum event_type type,
+                             struct event *event)
+{
     event->wake.current_tid = id_or_unknown(from->tid);
     event->wake.current_pid = ID_UNKNOWN;
     event->wake.stack = NO_STACK;
-    event->wake.prio = prio_from(payload.numbers[WAKE_PRIO]);
-    event->wake.target_cpu = cpu_from(payload.numbers[WAKE_TARGET_CPU]);
     event->wake.context = context_from(from->common_flags);
-    event->flags |= payload.numbers[WAKE_SUCCESS] ? 0 : EVENT_WAKE_FAILED;
-    set_comm(event, EVENT_NAMED, &event->wake.comm, payload.texts[WAKE_COMM]);
-    enum event_type type = from->kind == FTRACE_SCHED_WAKING   ? EVENT_WAKING
-                           : from->kind == FTRACE_SCHED_WAKEUP ? EVENT_WAKEUP
-                                                               : EVENT_WAKEUP_NEW;
-    return set_subject(event, type, payload.numbers[WAKE_PID]);
+    struct payload usual, unusual;
+    struct wire rest = from->payload;
+    expect_text(&rest, WAKE_COMM, &usual);
+    expect_number(&rest, WAKE_PID, true, &usual);
+    expect_number(&rest, WAKE_PRIO, false, &usual);
+    expect_number(&rest, WAKE_SUCCESS, false, &usual);
+    expect_number(&rest, WAKE_TARGET_CPU, false, &usual);
+    if (likely(wire_finished(rest)))
+        return set_wake(type, &usual, event);
+    return parse_any_order(from->payload, &unusual) && set_wake(type, &unusual, event);
 }
 
 static bool decode_irq(uint64_t kind, const struct payload *payload, struct event *event)
@@ -162,13 +173,14 @@ static bool decode_irq(uint64_t kind, const struct payload *payload, struct even
     return true;
 }
 
-static bool decode_other(const struct ftrace_event *from, struct event *event)
+static __attribute__((noinline)) bool decode_other(uint64_t kind, uint64_t tid, struct wire message,
+                                                   struct event *event)
 {
     struct payload payload;
-    if (!parse_any_order(from->payload, &payload))
+    if (!parse_any_order(message, &payload))
         return false;
     const uint64_t *numbers = payload.numbers;
-    switch (from->kind) {
+    switch (kind) {
     case FTRACE_SCHED_MIGRATE_TASK:
         event->migrate.from_cpu = cpu_from(numbers[MIGRATE_ORIG_CPU]);
         event->migrate.to_cpu = cpu_from(numbers[MIGRATE_DEST_CPU]);
@@ -177,7 +189,7 @@ static bool decode_other(const struct ftrace_event *from, struct event *event)
                event->migrate.to_cpu != CPU_UNKNOWN;
     case FTRACE_TASK_NEWTASK: {
         bool flagged = numbers[NEWTASK_CLONE_FLAGS] != VALUE_ABSENT;
-        event->fork.parent_tid = id_or_unknown(from->tid);
+        event->fork.parent_tid = id_or_unknown(tid);
         event->fork.is_thread = numbers[NEWTASK_CLONE_FLAGS] & CLONE_THREAD_FLAG;
         event->fork.pid =
             flagged && !event->fork.is_thread ? id_or_unknown(numbers[NEWTASK_PID]) : ID_UNKNOWN;
@@ -200,15 +212,14 @@ static bool decode_other(const struct ftrace_event *from, struct event *event)
         /* Some kernels leave the pid out: a thread mostly renames itself. */
         set_comm(event, EVENT_NAMED, &event->name.comm, payload.texts[RENAME_NEWCOMM]);
         return set_subject(event, EVENT_NAME,
-                           numbers[RENAME_PID] == VALUE_ABSENT ? from->tid : numbers[RENAME_PID]);
+                           numbers[RENAME_PID] == VALUE_ABSENT ? tid : numbers[RENAME_PID]);
     case FTRACE_SCHED_PI_SETPRIO:
-        event->boost.donor_tid =
-            from->tid == numbers[SETPRIO_PID] ? ID_UNKNOWN : id_or_unknown(from->tid);
+        event->boost.donor_tid = tid == numbers[SETPRIO_PID] ? ID_UNKNOWN : id_or_unknown(tid);
         event->boost.old_prio = prio_from(numbers[SETPRIO_OLDPRIO]);
         event->boost.new_prio = prio_from(numbers[SETPRIO_NEWPRIO]);
         return set_subject(event, EVENT_BOOST, numbers[SETPRIO_PID]);
     default:
-        return decode_irq(from->kind, &payload, event);
+        return decode_irq(kind, &payload, event);
     }
 }
 
@@ -219,20 +230,24 @@ size_t ftrace_decode(struct decoding *decoding, struct wire *fields, uint16_t cp
     struct event *event = events;
     for (struct field field; event < events + room && wire_next(&rest, &field);) {
         struct ftrace_event from;
-        if (field.tag != BYTES_TAG(BUNDLE_EVENT) || !ftrace_parse(field.bytes, &from) ||
-            !ftrace_is_wanted(decoding, ftrace_topic(from.kind)) || from.time_ns > TIME_MAX)
+        if (unlikely(field.tag != BYTES_TAG(BUNDLE_EVENT) || !ftrace_parse(field.bytes, &from) ||
+                     from.time_ns > TIME_MAX))
             continue;
         event->time_ns = (int64_t)from.time_ns;
         event->cpu = cpu;
         event->flags = 0;
         bool readable;
-        if (from.kind == FTRACE_SCHED_SWITCH)
+        if (from.kind == FTRACE_SCHED_WAKEUP)
+            readable = decode_wake(&from, EVENT_WAKEUP, event);
+        else if (from.kind == FTRACE_SCHED_SWITCH)
             readable = decode_switch(&decoding->states, from.payload, event);
-        else if (from.kind == FTRACE_SCHED_WAKING || from.kind == FTRACE_SCHED_WAKEUP ||
-                 from.kind == FTRACE_SCHED_WAKEUP_NEW)
-            readable = decode_wake(&from, event);
+        else if (from.kind == FTRACE_SCHED_WAKING || from.kind == FTRACE_SCHED_WAKEUP_NEW)
+            readable = decode_wake(
+                &from, from.kind == FTRACE_SCHED_WAKING ? EVENT_WAKING : EVENT_WAKEUP_NEW, event);
+        else if (ftrace_is_wanted(decoding, ftrace_topic(from.kind)))
+            readable = decode_other(from.kind, from.tid, from.payload, event);
         else
-            readable = decode_other(&from, event);
+            continue;
         if (unlikely(!readable)) {
             mark_unreadable(event);
             decoding->unreadable_events++;

@@ -37,10 +37,20 @@ WIRE_INLINE bool ftrace_parse(struct wire message, struct ftrace_event *event)
                 event->payload = (struct wire){at, message.end};
                 if (likely(at <= message.end && size == wire_size(event->payload)))
                     return true;
+                if (at + 2 <= message.end && size == wire_size(event->payload) - 2 &&
+                    at[size] == VARINT_TAG(FTRACE_COMMON_FLAGS) && at[size + 1] < 0x80) {
+                    event->payload.end = at + size;
+                    event->common_flags = at[size + 1];
+                    return true;
+                }
             }
         }
     }
-    return ftrace_parse_any_order(message, event);
+    /* A copy, so that the caller's can stay in registers. */
+    struct ftrace_event parsed;
+    bool well_formed = ftrace_parse_any_order(message, &parsed);
+    *event = parsed;
+    return well_formed;
 }
 
 enum ftrace_topic {

@@ -7,6 +7,8 @@
 #define MOST_RUNS (4 * CPU_LIMIT)
 /* Past this, a run is decoded at once into the stash, so that it need not keep its bytes. */
 #define MOST_HELD_BYTES ((size_t)8 << 20)
+#define MOST_SPARE_RUNS 8
+#define MOST_SPARE_BYTES 65536
 
 /* The events of one cue, decoded a few at a time. */
 struct run {
@@ -34,6 +36,8 @@ struct player {
     ARRAY(struct seat) seats;
     ARRAY(size_t) free_seats;
     size_t held_bytes;
+    struct run *spares[MOST_SPARE_RUNS]; /* ended ones, with their buffers */
+    size_t spare_count;
     /* Names that events of the current batch point to. */
     char names[16][NAME_LIMIT];
     size_t name_count;
@@ -71,10 +75,31 @@ static void run_free(struct player *player, struct run *run)
     free(run);
 }
 
+static void run_retire(struct player *player, struct run *run)
+{
+    if (player->spare_count == MOST_SPARE_RUNS || run->held_bytes > MOST_SPARE_BYTES) {
+        run_free(player, run);
+        return;
+    }
+    player->held_bytes -= run->held_bytes;
+    run->held_bytes = 0;
+    run->spilled = false;
+    player->spares[player->spare_count++] = run;
+}
+
+static struct run *run_new(struct player *player)
+{
+    if (player->spare_count)
+        return player->spares[--player->spare_count];
+    return memset(xmalloc(sizeof(struct run)), 0, offsetof(struct run, events));
+}
+
 void player_free(struct player *player)
 {
     if (!player)
         return;
+    while (player->spare_count)
+        run_free(player, player->spares[--player->spare_count]);
     for (size_t seat = 0; seat < player->seats.count; seat++)
         if (player->seats.items[seat].run)
             run_free(player, player->seats.items[seat].run);
@@ -116,13 +141,13 @@ static void spill(struct player *player, struct run *run)
 }
 
 /* Returns the time of its next event, or TOURNAMENT_OUT if its run has ended. */
-static int64_t refill_seat(struct player *player, size_t number)
+static __attribute__((noinline)) int64_t refill_seat(struct player *player, size_t number)
 {
     struct seat *seat = &player->seats.items[number];
     struct run *run = seat->run;
     size_t count = refill(player->score, run);
     if (!count) {
-        run_free(player, run);
+        run_retire(player, run);
         seat->run = NULL;
         *ARRAY_PUSH(player->free_seats) = number;
         return TOURNAMENT_OUT;
@@ -149,8 +174,7 @@ static void seat_run(struct player *player, struct run *run)
 
 static void start_run(struct player *player)
 {
-    struct run *run = xmalloc(sizeof *run);
-    memset(run, 0, offsetof(struct run, events));
+    struct run *run = run_new(player);
     run->cue = player->cue;
     run->fields = score_load(player->score, run->cue.bytes, &run->bytes);
     if (run->cue.kind == CUE_COMPACT)
@@ -199,7 +223,8 @@ static struct event event_of_cue(struct player *player)
 }
 
 /* Copies out events from before the next cue, and returns the end of them. */
-static struct event *merge_runs(struct player *player, struct event *out, const struct event *end)
+static __attribute__((noinline)) struct event *merge_runs(struct player *player, struct event *out,
+                                                          const struct event *end)
 {
     const struct tournament tournament = player->tournament;
     struct seat *seats = player->seats.items;
