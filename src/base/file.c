@@ -2,9 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/stop.h"
+
+#define READER_PATIENCE_MS 2000
 
 int temporary_file(struct error *error)
 {
@@ -23,10 +28,21 @@ int temporary_file(struct error *error)
     return fd;
 }
 
+/* A reader that has stalled must not keep alive a program that was told to end. */
+static ssize_t write_unless_stalled(int fd, const void *bytes, size_t size)
+{
+    if (!stop_is_urgent())
+        return write(fd, bytes, size);
+    int ready = poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, READER_PATIENCE_MS);
+    if (ready == 0)
+        errno = ETIMEDOUT;
+    return ready > 0 ? write(fd, bytes, MIN(size, PIPE_BUF)) : -1;
+}
+
 bool write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t written = write(fd, (const char *)bytes + done, size - done);
+        ssize_t written = write_unless_stalled(fd, (const char *)bytes + done, size - done);
         if (written >= 0)
             done += (size_t)written;
         else if (errno != EINTR)

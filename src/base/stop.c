@@ -4,12 +4,13 @@
 
 #include "base/memory.h"
 
-static volatile sig_atomic_t requested;
+static volatile sig_atomic_t requested, urgent;
 
 static void on_signal(int number)
 {
-    (void)number;
     requested = 1;
+    if (number != SIGINT)
+        urgent = 1;
 }
 
 void stop_on_signals(void)
@@ -34,4 +35,9 @@ void stop_request(void)
 bool stop_requested(void)
 {
     return requested;
+}
+
+bool stop_is_urgent(void)
+{
+    return urgent;
 }

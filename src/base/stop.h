@@ -6,3 +6,5 @@
 void stop_on_signals(void);
 void stop_request(void);
 bool stop_requested(void);
+/* It was not Ctrl-C, after which somebody may still be paging through the output. */
+bool stop_is_urgent(void);

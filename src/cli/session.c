@@ -12,6 +12,9 @@
 /* Shorter ones are only the threads that happened to be queued when the trace ended. */
 #define NOTABLE_OPEN_WAIT_NS (10 * NS_PER_MS)
 
+/* Each takes memory, and a few bytes of a trace can name one. */
+#define THREAD_LIMIT (1 << 20)
+
 struct session {
     struct request *request;
     struct session_options options;
@@ -192,6 +195,11 @@ ssize_t session_step(struct session *session, struct error *error)
     if (out->write_errno) {
         errno = out->write_errno;
         fail_errno(error, "cannot write the output");
+        return -1;
+    }
+    if (engine_thread_count(session->engine) > THREAD_LIMIT) {
+        fail(error, "more threads are alive at once than the limit of %d", THREAD_LIMIT);
+        name_the_trace(session, error);
         return -1;
     }
     ssize_t count = session->source->read(session->source, session->batch, error);

@@ -241,6 +241,11 @@ int64_t engine_slice_in_window_ns(const struct engine *engine, const struct slic
                          MIN(slice->start_ns + slice->duration_ns, engine->window.end_ns));
 }
 
+size_t engine_thread_count(const struct engine *engine)
+{
+    return engine->threads.count;
+}
+
 struct thread *engine_thread(const struct engine *engine, int32_t tid)
 {
     return idmap_get(&engine->threads, (uint64_t)tid);

@@ -106,6 +106,8 @@ struct window engine_covered(const struct engine *engine);
 /* How much of the slice lies in the window; 0 if its length is unknown. */
 int64_t engine_slice_in_window_ns(const struct engine *engine, const struct slice *slice);
 
+/* How many threads it holds now. */
+size_t engine_thread_count(const struct engine *engine);
 /* NULL if unknown. */
 struct thread *engine_thread(const struct engine *engine, int32_t tid);
 struct cgroup *engine_cgroup(const struct engine *engine, uint64_t id);

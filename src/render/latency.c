@@ -41,7 +41,8 @@ static void render_table(struct out *out, const struct latency_row *rows, size_t
     put_rule(out, 139);
     int64_t runtime_ns = 0;
     uint64_t waits = 0;
-    for (const struct latency_row *row = rows; row < rows + count; row++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct latency_row *row = &rows[i];
         put_task(out, row);
         put_totals(out, row->runtime_ns, row->count);
         out_text(out, " avg:");
@@ -75,7 +76,8 @@ void render_latency(struct out *out, enum output_format format, const struct lat
         return;
     }
     struct rows *writer = rows_open(out, format, columns);
-    for (const struct latency_row *row = rows; row < rows + count; row++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct latency_row *row = &rows[i];
         row_known(writer, row->task.tid);
         row_known(writer, row->task.pid);
         row_text(writer, task_name(&row->task));

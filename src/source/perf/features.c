@@ -68,6 +68,10 @@ static void read_cpu_count(struct perf_header *header, struct cursor *cursor)
     if (present <= CPU_LIMIT && online <= present) {
         header->facts->cpu_count = present;
         header->online_cpus = online;
+    } else if (present > CPU_LIMIT) {
+        facts_note(header->facts,
+                   "it claims %u CPUs, over the limit of %d: samples from the others are left out",
+                   present, CPU_LIMIT);
     }
 }
 

@@ -15,6 +15,12 @@ static bool fail_header(struct error *error)
     return fail(error, "its perf.data header is cut short or damaged");
 }
 
+static bool fail_events(struct error *error)
+{
+    return fail(error, "its list of recorded events is cut short or damaged, or over the limit of "
+                       "65536 events or 1048576 ids");
+}
+
 static void add_ids(struct attrs *attrs, struct attr *attr, struct cursor *ids)
 {
     while (cursor_left(ids) >= 8)
@@ -84,6 +90,8 @@ bool perf_header_read_file(struct perf_header *header, struct input *input, stru
     cursor_free(&table);
     header->data_offset = load_u64(head + AT_DATA);
     header->data_size = load_u64(head + AT_DATA + 8);
+    if (!ok && header->attrs.all.count)
+        return fail_events(error);
     if (!ok || header->data_offset > input_size(input) || header->data_size > INT64_MAX)
         return fail_header(error);
     header->unfinished = header->data_size == 0;
@@ -164,7 +172,7 @@ bool perf_header_take_record(struct perf_header *header, const uint8_t *record, 
     struct cursor body = cursor_on_memory(record + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE);
     switch (record_type(record)) {
     case RECORD_ATTR:
-        return take_attr(&header->attrs, &body) || fail_header(error);
+        return take_attr(&header->attrs, &body) || fail_events(error);
     case RECORD_FEATURE:
         return perf_feature_read(header, cursor_u64(&body), &body, error);
     case RECORD_TRACING_DATA:

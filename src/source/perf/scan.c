@@ -131,8 +131,12 @@ static bool expand(struct scan *scan, const uint8_t *record, struct error *error
             return false;
         size_t room = buffers.out_size = BLOCK_SIZE - lane->filled;
         buffers.out = lane->buffer + lane->filled;
-        if (!buffers.in || decompress(scan->zstd, &buffers) > DECOMPRESS_BOUNDARY)
+        enum decompress_status status =
+            buffers.in ? decompress(scan->zstd, &buffers) : DECOMPRESS_CORRUPT;
+        if (status == DECOMPRESS_CORRUPT)
             scan->damage = "has a corrupt compressed record";
+        else if (decompress_fault(status))
+            return fail(error, "its zstd stream %s", decompress_fault(status));
         lane->filled += room - buffers.out_size;
         total += room - buffers.out_size;
         if (total > EXPANDED_RECORD_LIMIT)

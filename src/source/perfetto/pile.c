@@ -114,7 +114,7 @@ void pile_rewind(struct pile *pile)
 bool pile_next(struct pile *pile, void *record)
 {
     const struct merge_head *head = merge_first(&pile->merge);
-    if (!head || pile->stash->failed)
+    if (!head || pile->stash->file.failed)
         return false;
     struct block *block = head->run;
     memcpy(record, first_entry(pile, block) + sizeof(struct heading),

@@ -261,8 +261,8 @@ ssize_t player_read(struct player *player, struct event *batch, struct error *er
             *out++ = event_of_cue(player);
         take_cue(player);
     }
-    if (player->score->stash.failed) {
-        *error = player->score->stash.error;
+    if (player->score->stash.file.failed) {
+        *error = player->score->stash.file.error;
         return -1;
     }
     return out - batch;

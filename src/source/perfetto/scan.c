@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "source/decompress.h"
 #include "source/perfetto/config.h"
 #include "source/perfetto/player.h"
 
@@ -69,7 +70,14 @@ static enum scan_result scan_compressed(struct scan *scan, const struct field *f
     if (input_is_seekable(input) && field->value)
         input_inflate_rest(input);
     enum scan_result result = scan_packets(scan, input, nesting + 1);
+    /* Each packet has a decompressor of its own, so only a total shows this. */
+    scan->expanded_size += input_offset(input);
     input_close(input);
+    if (expands_too_far(input_offset(scan->score->input) + wire_size(field->bytes),
+                        scan->expanded_size)) {
+        fail(scan->error, "its stream of packets %s", decompress_fault(DECOMPRESS_TOO_DENSE));
+        return SCAN_REFUSED;
+    }
     return result == SCAN_CUT_SHORT ? SCAN_MALFORMED : result;
 }
 
@@ -143,7 +151,7 @@ static enum scan_result scan_packets(struct scan *scan, struct input *input, uns
         scan->packet_offset = input_offset(input);
         enum scan_result result =
             scan_packet(scan, (struct wire){start + header_size, start + whole_size}, nesting);
-        if (scan->score->stash.failed)
+        if (scan->score->stash.file.failed)
             return SCAN_REFUSED;
         if (result != SCAN_GOOD)
             return result;
@@ -261,7 +269,7 @@ bool scan_trace(struct score *score, struct trace_facts *facts, struct error *er
     bool done = finish_score(&scan, scan_packets(&scan, score->input, 0));
     gaps_free(scan.gaps);
     processes_free(scan.processes);
-    if (score->stash.failed)
-        *error = score->stash.error;
-    return done && !score->stash.failed;
+    if (score->stash.file.failed)
+        *error = score->stash.file.error;
+    return done && !score->stash.file.failed;
 }

@@ -20,6 +20,7 @@ struct scan {
     /* While reading a packet that can be read again: its bytes and their place in the file. */
     const uint8_t *packet;
     uint64_t packet_offset;
+    uint64_t expanded_size; /* of all compressed packets so far */
 
     uint32_t bundle_count;
     uint64_t ftrace_clock; /* enum ftrace_clock */

@@ -1,21 +1,12 @@
 #include "source/perfetto/stash.h"
 
 #include <string.h>
-#include <unistd.h>
-
-#include "base/file.h"
 
 #define MOST_IN_MEMORY ((size_t)1 << 20)
 
 static void file_tail(struct stash *stash)
 {
-    if (!stash->filed)
-        stash->fd = temporary_file(&stash->error);
-    if (stash->fd < 0)
-        stash->failed = true;
-    else if (!stash->failed && !write_all(stash->fd, stash->tail.items, stash->tail.count))
-        stash->failed = !fail_errno(&stash->error,
-                                    "cannot write a temporary file (TMPDIR names another place)");
+    scratch_write(&stash->file, stash->filed, stash->tail.items, stash->tail.count);
     stash->filed += stash->tail.count;
     stash->tail.count = 0;
 }
@@ -37,9 +28,9 @@ uint64_t stash_append(struct stash *stash, const void *bytes, size_t size)
 void stash_read(struct stash *stash, uint64_t offset, void *buffer, size_t size)
 {
     size_t filed = offset < stash->filed ? (size_t)MIN(size, stash->filed - offset) : 0;
-    if (filed && !stash->failed && read_all_at(stash->fd, offset, buffer, filed) < filed)
-        stash->failed = !fail_errno(&stash->error, "cannot read a temporary file");
-    if (stash->failed)
+    if (filed)
+        scratch_read(&stash->file, offset, buffer, filed);
+    if (stash->file.failed)
         memset(buffer, 0, size);
     else if (filed < size)
         memcpy((uint8_t *)buffer + filed, stash->tail.items + (offset + filed - stash->filed),
@@ -48,7 +39,6 @@ void stash_read(struct stash *stash, uint64_t offset, void *buffer, size_t size)
 
 void stash_free(struct stash *stash)
 {
-    if (stash->filed && stash->fd >= 0)
-        close(stash->fd);
+    scratch_close(&stash->file);
     free(stash->tail.items);
 }

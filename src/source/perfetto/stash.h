@@ -3,14 +3,13 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "base/scratch_file.h"
 
 /* Bytes set aside for later: in memory while they are few, then in a temporary file. */
 struct stash {
     ARRAY(uint8_t) tail;
-    uint64_t filed; /* bytes before the tail */
-    int fd;         /* open once some are filed */
-    bool failed;    /* from then on it reads as zeros */
-    struct error error;
+    uint64_t filed;           /* bytes before the tail */
+    struct scratch_file file; /* once that has failed, all reads as zeros */
 };
 
 /* Start it zeroed. Returns where the bytes begin. */

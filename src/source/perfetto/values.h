@@ -2,8 +2,8 @@
 
 /* From the wire's values to the members of an event, for both of Perfetto's encodings. */
 
+#include "source/common_flags.h"
 #include "source/perfetto/wire.h"
-#include "trace/event.h"
 
 static inline bool is_id(uint64_t value)
 {
@@ -26,22 +26,7 @@ static inline int16_t cpu_from(uint64_t value)
 
 static inline uint8_t context_from(uint64_t common_flags)
 {
-    /* By the bits for hardirq, softirq, preemption and NMI. */
-    static const uint8_t contexts[16] = {
-        CONTEXT_TASK, CONTEXT_HARDIRQ, CONTEXT_SOFTIRQ, CONTEXT_HARDIRQ,
-        CONTEXT_TASK, CONTEXT_HARDIRQ, CONTEXT_SOFTIRQ, CONTEXT_HARDIRQ,
-        CONTEXT_NMI,  CONTEXT_NMI,     CONTEXT_NMI,     CONTEXT_NMI,
-        CONTEXT_NMI,  CONTEXT_NMI,     CONTEXT_NMI,     CONTEXT_NMI,
-    };
-    return common_flags == VALUE_ABSENT ? CONTEXT_UNKNOWN : contexts[common_flags >> 3 & 15];
-}
-
-/* The reverse, for a known context. */
-static inline uint8_t common_flags_of(uint8_t context)
-{
-    static const uint8_t flags[] = {
-        [CONTEXT_SOFTIRQ] = 0x10, [CONTEXT_HARDIRQ] = 0x08, [CONTEXT_NMI] = 0x48};
-    return flags[context];
+    return common_flags == VALUE_ABSENT ? CONTEXT_UNKNOWN : context_of_common_flags(common_flags);
 }
 
 /* As comm_from(), but without a loop: the wire's slack allows a load of the whole. */

@@ -77,7 +77,7 @@ void swy_decoder_free(struct swy_decoder *decoder)
 
 static uint16_t mask_of(unsigned width)
 {
-    return (uint16_t)((1U << 8 * width) - 1);
+    return (uint16_t)((1U << 8 * MIN(width, 2U)) - 1);
 }
 
 static struct task_source task_source(uint8_t mode)
