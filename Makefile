@@ -3,20 +3,16 @@ BUILD ?= build
 MESON_FLAGS ?=
 SAMPLE = examples/spinner.perf.data.xz
 
-.PHONY: all setup run test test-programs lint clean FORCE
+.PHONY: all setup run test test-programs lint clean
 MAKEFLAGS += --no-print-directory
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD) >&2
 
-$(BUILD)/build.ninja: $(BUILD)/files
-	@meson setup $(if $(wildcard $@),--reconfigure) $(MESON_FLAGS) $(BUILD) >$(BUILD)/setup.log || \
-		{ cat $(BUILD)/setup.log; scripts/packages check build; exit 1; }
-
-$(BUILD)/files: FORCE
+$(BUILD)/build.ninja:
 	@mkdir -p $(BUILD)
-	@find src tests -name '*.c' -o -path '*/assets/*' | sort >$@.new
-	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+	@meson setup $(MESON_FLAGS) $(BUILD) >$(BUILD)/setup.log || \
+		{ cat $(BUILD)/setup.log; scripts/packages check build; exit 1; }
 
 setup:
 	@scripts/packages install build test
@@ -41,4 +37,4 @@ lint: test-programs
 clean:
 	rm -rf build build-*
 
-include $(wildcard make/*.mk)
+include make/*.mk

@@ -12,8 +12,6 @@ add_project_arguments(
   language: 'c')
 strict_warnings = ['-Wshadow', '-Wconversion', '-Wstrict-prototypes', '-Wmissing-prototypes',
   '-Wformat=2', '-Wvla', '-Wundef', '-Wwrite-strings']
-list_files = find_program('scripts/list-files')
-
 
 subdir('src')
 executable('schedwhy', 'src/cli/main.c', c_args: strict_warnings, dependencies: core_dependency,
@@ -30,8 +28,7 @@ doc_folder = get_option('datadir') / 'doc/schedwhy'
 install_subdir('contrib', install_dir: data_folder)
 install_subdir('examples', install_dir: data_folder)
 install_subdir('docs', install_dir: doc_folder)
-install_data(import('fs').exists('README.md') ? 'README.md' : [], 'LICENSE',
-  install_dir: doc_folder)
+install_data('README.md', 'LICENSE', install_dir: doc_folder)
 # The docs link to these as they lie in the source.
 foreach name : ['contrib', 'examples']
   install_symlink(name, pointing_to: '../../schedwhy' / name, install_dir: doc_folder)

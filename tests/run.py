@@ -4,6 +4,7 @@
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -13,13 +14,27 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
+LONGEST_TEST_S = 1800 if "SCHEDWHY_GUEST" in os.environ else 240
+
+
+def give_up(*_):
+    raise TimeoutError(f"it took over {LONGEST_TEST_S} s")
+
+
+class TimedResult(unittest.TestResult):
+    """A test that hangs fails, and its clean-ups still run."""
+
+    def startTest(self, test):
+        signal.signal(signal.SIGALRM, give_up)
+        signal.setitimer(signal.ITIMER_REAL, LONGEST_TEST_S, 10)
+        super().startTest(test)
 
 
 def run_module(path):
     """Runs one Python test file in this process, and reports as cmocka does, in TAP."""
     suite = unittest.defaultTestLoader.loadTestsFromName(
         ".".join(path.relative_to(TESTS).with_suffix("").parts))
-    result = unittest.TestResult()
+    result = TimedResult()
     suite.run(result)
     problems = result.failures + result.errors
     for test, trace in problems:

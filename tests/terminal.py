@@ -12,7 +12,7 @@ class Terminal:
     def __init__(self, case, command, width=80, height=24):
         self.case, self.socket = case, case.scratch() / "tmux"
         # The shell stays, to show what state the terminal was left in.
-        script = f"before=$(stty -g); LC_ALL=C.UTF-8 {command}; echo status $?; " \
+        script = f"before=$(stty -g); HISTFILE= LC_ALL=C.UTF-8 {command}; echo status $?; " \
                  '[ "$before" = "$(stty -g)" ] && echo restored; sleep 60'
         self.tmux("-u", "-f", "/dev/null", "new-session", "-d", "-x", width, "-y", height, "sh", "-c", script)
         case.addCleanup(self.tmux, "kill-server")

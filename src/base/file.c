@@ -18,12 +18,14 @@ int temporary_file(struct error *error)
     if (!directory || !*directory)
         directory = "/var/tmp";
     char *path = xformat("%s/schedwhy-XXXXXX", directory);
+    sigset_t before = signals_hold();
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
         fail_errno(error, "cannot make a temporary file in %s (TMPDIR names another place)",
                    directory);
     else
         unlink(path);
+    signals_release(&before);
     free(path);
     return fd;
 }

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "base/units.h"
 
 #define MOST_LINKS 8
@@ -70,18 +71,20 @@ static bool is_the_input(const struct stat *target, const char *input_path)
            input.st_ino == target->st_ino;
 }
 
+/* Between making a file and noting its name, a signal would leave it behind. */
 static bool create_draft(struct output_file *file, struct error *error)
 {
+    sigset_t before = signals_hold();
     do {
         char *name = xformat(".schedwhy-%llx.part", (long long)monotonic_now_ns());
         file->fd = folder_create(&file->folder, name);
-        if (file->fd >= 0) {
+        if (file->fd >= 0)
             file->draft_name = name;
-            return true;
-        }
-        free(name);
-    } while (errno == EEXIST);
-    return fail_errno(error, "cannot create %s", file->shown_path);
+        else
+            free(name);
+    } while (file->fd < 0 && errno == EEXIST);
+    signals_release(&before);
+    return file->fd >= 0 || fail_errno(error, "cannot create %s", file->shown_path);
 }
 
 static bool move_to(struct output_file *file, const char *path, struct error *error)
@@ -182,8 +185,10 @@ static char *private_folder(struct error *error)
 /* Not beside the target: a library walks the path again, through whatever is there by then. */
 const char *output_file_library_path(struct output_file *file, struct error *error)
 {
+    sigset_t before = signals_hold();
     if (!file->library_folder && (file->library_folder = private_folder(error)))
         file->library_path = xformat("%s/output", file->library_folder);
+    signals_release(&before);
     return file->library_path;
 }
 

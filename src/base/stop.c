@@ -41,3 +41,16 @@ bool stop_is_urgent(void)
 {
     return urgent;
 }
+
+sigset_t signals_hold(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+void signals_release(const sigset_t *before)
+{
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}

@@ -1,7 +1,6 @@
 #include "cli/counting.h"
 
 #include "base/stop.h"
-#include "cli/session.h"
 
 bool can_count_in_kernel(const struct request *request)
 {
@@ -15,13 +14,8 @@ struct count_probe *counting_open(const struct request *request, struct count_op
     options.span = request->span;
     options.verbose = request->verbose;
     options.from_wakeup = request->from_wakeup;
-    if (!check_live_cpus(request, error))
-        return NULL;
     stop_on_signals();
-    struct count_probe *probe = count_open(&options, error);
-    if (probe)
-        note_absent_ids(request);
-    return probe;
+    return count_open(&options, error);
 }
 
 struct display_clock counting_clock(void)

@@ -1,7 +1,6 @@
 #include "cli/session.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/stop.h"
@@ -70,15 +69,11 @@ static bool open_live(struct session *session, struct error *error)
         .span = request->span,
         .verbose = request->verbose,
     };
-    if (!check_live_cpus(request, error))
-        return false;
     stop_on_signals();
     session->streaming = true;
     session->source = live_open(&options, error);
-    if (session->source && !session->options.quiet) {
+    if (session->source && !session->options.quiet)
         note_live_start(request);
-        note_absent_ids(request);
-    }
     return session->source != NULL;
 }
 
@@ -88,30 +83,6 @@ void note_live_start(const struct request *request)
         note(request, "tracing for %s...", duration_words(request->span.duration_ns).text);
     else if (!request->span.command)
         note(request, "tracing... Ctrl-C ends it");
-}
-
-static void note_absent(const struct request *request, const char *kind, const int32_t *ids,
-                        size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (kill(ids[i], 0) != 0 && errno == ESRCH)
-            note(request, "there is no %s %d now", kind, (int)ids[i]);
-}
-
-void note_absent_ids(const struct request *request)
-{
-    const struct selection *selection = &request->selection;
-    note_absent(request, "process", selection->pids.items, selection->pids.count);
-    note_absent(request, "thread", selection->tids.items, selection->tids.count);
-}
-
-bool check_live_cpus(const struct request *request, struct error *error)
-{
-    long count = sysconf(_SC_NPROCESSORS_CONF);
-    for (int cpu = 0; cpu < MIN(count, CPU_LIMIT); cpu++)
-        if (selection_has_cpu(&request->selection, cpu))
-            return true;
-    return fail(error, "the filter matched nothing: this machine's CPUs are 0 to %ld", count - 1);
 }
 
 static const char *path_to_read(const struct session *session)

@@ -42,6 +42,3 @@ void session_close(struct session *session);
 
 /* Tells the user that the probe is attached, and how the run will end. */
 void note_live_start(const struct request *request);
-/* These two tell of a filter that cannot match before the user has waited for nothing. */
-void note_absent_ids(const struct request *request);
-bool check_live_cpus(const struct request *request, struct error *error);

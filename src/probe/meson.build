@@ -1,11 +1,15 @@
+if not has['live']
+  sources += files('absent.c')
+  subdir_done()
+endif
+
 clang = find_program('clang', native: true)
 bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 sysroot = meson.get_external_property('sys_root', '')
 
-foreach program : run_command(list_files, meson.current_source_dir(), '-name', '*.bpf.c',
-    check: true).stdout().split()
-  name = program.split('/')[-1].split('.')[0]
+foreach name : ['count', 'stream']
+  program = 'bpf' / name + '.bpf.c'
   object = custom_target(input: program, output: name + '.bpf.o', depfile: name + '.bpf.d',
     command: [clang, '-target', host_machine.endian() == 'big' ? 'bpfeb' : 'bpfel',
       '-mcpu=v2', '-O2', '-g', '-Wall',
@@ -20,5 +24,9 @@ foreach program : run_command(list_files, meson.current_source_dir(), '-name', '
     command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'])
 endforeach
 
-sources += files(run_command(list_files, meson.current_source_dir(), '-name', '*.c',
-  '-not', '-name', '*.bpf.c', '-not', '-name', 'absent.c', '-not', '-name', 'privileges.c', check: true).stdout().split())
+sources += files('cgroupfs.c', 'count.c', 'count_filter.c', 'count_histograms.c', 'kernel_types.c',
+  'loader.c', 'name_pattern.c', 'span.c', 'targets.c')
+sources += files('stream/cgroup_filter.c', 'stream/cgroups.c', 'stream/decode.c',
+  'stream/hotplug.c', 'stream/lanes.c', 'stream/live.c', 'stream/machine.c', 'stream/notes.c',
+  'stream/priority.c', 'stream/probe.c', 'stream/threads.c')
+sources += files(has['serve'] ? 'privileges.c' : [])

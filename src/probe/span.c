@@ -121,12 +121,10 @@ static void poll_until(const struct span *span, int fd, int64_t until_ns, const 
 void span_sleep(struct span *span, int fd, int64_t until_ns)
 {
     /* A signal between the test and the sleep would otherwise go unnoticed. */
-    sigset_t all, usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &usual);
+    sigset_t usual = signals_hold();
     if (!stop_requested())
         poll_until(span, fd, MIN(until_ns, span->end_ns), &usual);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    signals_release(&usual);
 }
 
 int span_finish(struct span *span)

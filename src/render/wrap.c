@@ -12,7 +12,7 @@ void out_wrapped(struct out *out, const char *text, int indent, int width)
             text += spaces;
             spaces = 0;
         }
-        out_bytes(out, text, (size_t)(spaces + length));
+        out_bytes(out, text, (size_t)spaces + (size_t)length);
         column += spaces + length;
         text += spaces + length;
         if (*text == '\n') {

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "base/memory.h"
+#include "base/stop.h"
 #include "base/units.h"
 #include "serve/listener.h"
 #include "serve/microhttpd.h"
@@ -233,11 +234,9 @@ struct http *http_new(const char *address, const struct http_page *page, struct 
 bool http_start(struct http *http, struct error *error)
 {
     /* Signals are meant to interrupt the caller's thread. */
-    sigset_t all, former;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &former);
+    sigset_t former = signals_hold();
     int cause = pthread_create(&http->thread, NULL, serve_clients, http);
-    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    signals_release(&former);
     http->running = cause == 0;
     return http->running || fail(error, "cannot start the HTTP server: %s", strerror(cause));
 }

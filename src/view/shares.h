@@ -27,7 +27,7 @@ uint64_t segment_key(const struct segment *segment);
 const char *segment_detail(const struct segment *segment);
 
 /* A segment_visitor. */
-void cause_shares_add(void *shares, const struct segment *segment);
+void cause_shares_add(void *self, const struct segment *segment);
 /* Largest first. Add no more before clearing. */
 void cause_shares_sort(struct cause_shares *shares);
 void cause_shares_clear(struct cause_shares *shares);

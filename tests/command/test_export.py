@@ -299,22 +299,34 @@ class Failures(Case):
         self.assertIn("--to", run("export", "-", "-o", self.scratch() / "a.bin", status=2).stderr)
         self.assertIn("--by", run("export", "-", "--to", "sqlite", "--by", "thread", status=2).stderr)
 
-    def test_a_signal_half_way_leaves_the_old_file(self):
-        text = turns([f"t{i}" for i in range(300)], rounds=40)
-        for name, number in ("a.pftrace", signal.SIGINT), ("a.db", signal.SIGTERM):
-            with self.subTest(name=name):
-                path = self.scratch() / name
-                path.write_text("old")
-                with subprocess.Popen([BINARY, "export", "-", "-o", path], stdin=subprocess.PIPE,
-                                      env={"TMPDIR": str(path.parent)},
-                                      preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
-                    # It is far more than a pipe holds, so the export has begun when this returns.
-                    child.stdin.write(text)
-                    child.stdin.flush()
-                    child.send_signal(number)
-                    self.assertEqual(child.wait(60), -number)
-                self.assertEqual(list(path.parent.iterdir()), [path])
-                self.assertEqual(path.read_text(), "old")
+    def interrupt_a_pipe(self, name, number):
+        path = self.scratch() / name
+        path.write_text("old")
+
+        def prepare():
+            signal.signal(number, signal.SIG_DFL)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+        with subprocess.Popen([BINARY, "export", "-", "-o", path], stdin=subprocess.PIPE, stderr=subprocess.PIPE,
+                              env={"TMPDIR": str(path.parent)}, preexec_fn=prepare) as child:
+            # It is far more than a pipe holds, so the export has begun when this returns.
+            child.stdin.write(turns([f"t{i}" for i in range(300)], rounds=40))
+            child.stdin.flush()
+            child.send_signal(number)
+            status, notes = child.wait(60), child.stderr.read().decode()
+        self.assertEqual(list(path.parent.iterdir()), [path])
+        return status, notes, path
+
+    def test_a_fatal_signal_half_way_leaves_the_old_file(self):
+        for name in "a.pftrace", "a.db":
+            status, _, path = self.interrupt_a_pipe(name, signal.SIGQUIT)
+            self.assertEqual((status, path.read_text()), (-signal.SIGQUIT, "old"))
+
+    def test_ctrl_c_on_a_pipe_exports_what_was_read(self):
+        status, notes, path = self.interrupt_a_pipe("a.pftrace", signal.SIGINT)
+        self.assertEqual(status, 0)
+        self.assertIn("the reading was interrupted", notes)
+        self.assertFalse(rows("info", path)[0]["truncated"])
 
     @unittest.skipUnless(os.geteuid() == 0, "needs root")
     def test_under_sudo_the_file_belongs_to_the_user(self):

@@ -56,7 +56,8 @@ class Stream(StreamCase):
         self.assertTrue(events.of("migrate", tid=actor.pid, from_cpu=CPUS[0], to_cpu=CPUS[-1]))
         self.assertTrue(events.of("waking", tid=actor.pid, current_tid=os.getpid(), context=TASK,
                                   prio=127))
-        self.assertEqual(events.of("switch", tid=actor.pid)[-1]["state"], "Z")
+        # It is X if we reaped it before it had left the CPU.
+        self.assertIn(events.of("switch", tid=actor.pid)[-1]["state"], ("Z", "X"))
         self.assertEqual(events.facts["kernel_release"], os.uname().release)
         self.assertEqual(events.facts["cgroup_v1"], CGROUP_V1)
         self.assertEqual(events.facts["recorder_pid"], recorder.process.pid)

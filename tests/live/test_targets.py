@@ -3,7 +3,7 @@
 import os
 import threading
 
-from harness import BINARY, json_rows, needs_root, run
+from harness import BINARY, json_rows, needs_root, rows, run
 from live.streaming import CGROUP_ROOT, CGROUP_V1, Cgroup, StreamCase
 
 NO_ID = 1 << 22
@@ -42,3 +42,11 @@ class Targets(StreamCase):
 
     def test_one_living_id_in_a_list_is_enough(self):
         run("hist", "--pid", f"{NO_ID},{os.getpid()}", "--duration", "1ms")
+
+    def test_a_filter_that_matched_no_wait_is_noted(self):
+        said = run("slower", "--comm", "no-such-name", "--duration", "50ms").stderr
+        self.assertIn("matched no wait over 10.0 ms", said)
+
+    def test_a_run_ends_with_its_window(self):
+        (row,) = rows("hist", "--time", ",+0.1", timeout=30)
+        self.assertEqual(row["end_ns"] - row["start_ns"], 100000000)

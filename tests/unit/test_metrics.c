@@ -335,7 +335,7 @@ TEST(long_labels_are_cut_between_characters_and_stay_apart)
 {
     char path[1002] = "/";
     for (size_t at = 1; at < sizeof path - 1; at += 2)
-        memcpy(path + at, "\xc3\xa9", 2);
+        memcpy(path + at, (char[]){'\xc3', '\xa9'}, 2);
     char *first = metric_label(path);
     path[sizeof path - 2] = '\xa8';
     char *second = metric_label(path);

@@ -168,12 +168,10 @@ static bool serve_machine(struct server *server, struct error *error)
 
 static void wait_for_stop(void)
 {
-    sigset_t all, former;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &former);
+    sigset_t former = signals_hold();
     while (!stop_requested())
         sigsuspend(&former);
-    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    signals_release(&former);
 }
 
 static bool serve_trace(struct server *server, struct error *error)

@@ -69,7 +69,7 @@ struct remark remark_parse(struct span line)
 bool is_shell_prompt(struct span line)
 {
     line.end = skip_blanks_back(line.start, line.end);
-    if (!span_size(line))
+    if (line.end <= line.start)
         return true;
     return !is_blank(*line.start) && (strchr("#$%>", line.end[-1]) || span_find(line, "$ ") ||
                                       span_find(line, "# ") || span_find(line, "^C"));

@@ -1,0 +1,1 @@
+sources += files(has['serve'] ? ['http.c', 'listener.c', 'microhttpd.c'] : 'absent.c')

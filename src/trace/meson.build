@@ -1,0 +1,1 @@
+sources += files('facts.c', 'histogram.c', 'selection.c', 'stacks.c')
