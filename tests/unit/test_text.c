@@ -156,6 +156,23 @@ TEST(flags_give_the_context)
     }
 }
 
+TEST(raw_flags_give_the_context)
+{
+    /* As trace-cmd 3.4 prints them with -R. Without it, these are `d..2.`, `dNh2.` and `d.s2.`. */
+    static const struct {
+        const char *flags;
+        enum context context;
+    } cases[] = {{"0x1", CONTEXT_TASK}, {"0x2d", CONTEXT_HARDIRQ}, {"0x11", CONTEXT_SOFTIRQ}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char text[256];
+        snprintf(text, sizeof text, "cpus=4\na-1 [003]-%s    10.736404763: " WAKING,
+                 cases[i].flags);
+        const struct event *event = only(EVENT_WAKING, text);
+        assert_int_equal(event->wake.context, cases[i].context);
+        assert_int_equal(event->time_ns, 10736404763);
+    }
+}
+
 static void check_names(const char *prev, const char *next)
 {
     char texts[4][256];
@@ -381,6 +398,7 @@ int main(void)
         CASE(every_layout_gives_the_same_wakeup),
         CASE(states_are_decoded),
         CASE(flags_give_the_context),
+        CASE(raw_flags_give_the_context),
         CASE(no_name_forges_a_field),
         CASE(a_name_does_not_reach_into_the_next_line),
         CASE(quoted_events_are_not_events),

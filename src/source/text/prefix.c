@@ -1,7 +1,7 @@
 #include "source/text/prefix.h"
 
 #include "base/idmap.h"
-#include "trace/event.h"
+#include "source/common_flags.h"
 
 /* Android puts whole package names, and trace-cmd a buffer's name, before the CPU column. */
 #define LAST_CPU_COLUMN 320
@@ -156,17 +156,27 @@ SCAN_INLINE void parse_event_name(const char *at, struct prefix *prefix)
     prefix->fields = end + (*end == ' ');
 }
 
+/* `trace-cmd report -R` prints the flags as a number, with no blank before it. */
+static const char *after_raw_flags(const char *at, struct prefix *prefix)
+{
+    uint64_t flags;
+    if (!take(&at, "]-") || !take_hex(&at, &flags) || !is_blank(*at))
+        return NULL;
+    prefix->context = context_of_common_flags(flags);
+    return at;
+}
+
 SCAN_INLINE bool parse_around(const char *start, const char *bracket, struct prefix *prefix)
 {
     const char *at = bracket + 1;
     if (!take_three_digits(&at, &prefix->cpu) &&
         (!take_count(&at, INT32_MAX, &prefix->cpu) || at - bracket < 4))
         return false;
-    if (!take(&at, "] ") && !take(&at, "]\t"))
+    prefix->context = CONTEXT_UNKNOWN;
+    if (unlikely(!take(&at, "] ")) && !take(&at, "]\t") && !(at = after_raw_flags(at, prefix)))
         return false;
     if (is_blank(*at))
         at = skip_blanks(at);
-    prefix->context = CONTEXT_UNKNOWN;
     if (!is_digit(*at)) {
         /* There are four or more. trace-cmd has five, and lets a long time run into them. */
         if (word_end(at) - at < 4)
