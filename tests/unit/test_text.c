@@ -63,6 +63,8 @@ TEST(every_layout_gives_the_same_switch)
         {"cpus=2\n\tworker-311 [001] 10.000100: sched_switch:         " PLUGIN_SWITCH,
          "trace-cmd-report", ID_UNKNOWN},
         {"cpus=2\nbuf:     worker-311 [001] d..2.10000100000: " SWITCH, NULL, ID_UNKNOWN},
+        {"cpus=2\n" AT "(+8406)  sched_switch:         " PLUGIN_SWITCH, "trace-cmd-report",
+         ID_UNKNOWN},
         {"version = 6\ncpus=2\n" AT SWITCH_FROM("0x1") TO_MIXER, "trace-cmd-report", ID_UNKNOWN},
         {"  worker   311 [001] 10.000100:        sched:" SWITCH, "perf-script", ID_UNKNOWN},
         {"     :-1    -1 [001] 10.000100: sched:" SWITCH, "perf-script", ID_UNKNOWN},

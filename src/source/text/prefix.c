@@ -137,8 +137,8 @@ SCAN_INLINE void parse_event_name(const char *at, struct prefix *prefix)
         return;
     at = skip_blanks(at);
     const char *end = word_end(at);
-    /* perf's period column. */
-    if (unlikely(is_digit(*at) && is_digit(end[-1]))) {
+    /* perf's period column, or the `(+8406)` of `trace-cmd report --ts-diff`. */
+    if (unlikely((is_digit(*at) && is_digit(end[-1])) || (at[0] == '(' && at[1] == '+'))) {
         at = skip_blanks(end);
         end = word_end(at);
     }
