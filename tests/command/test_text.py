@@ -81,6 +81,16 @@ class Damage(Case):
                 + waking("2.000000", 7, cpu=1))
         self.assertEqual(waits(text), [])
 
+    def test_no_wait_spans_a_line_that_comes_late(self):
+        # Thread 2 really waited for 100 us, and then ran on CPU 1.
+        late = switch("1.000200", 0, "R", 2, cpu=1)
+        after = waking("1.060000", 1) + switch("1.060007", 2, "S", 1)
+        text = START + switch("1.050000", 1, "S", 2) + late + after
+        self.assertEqual(waits(text), [(1, 7000)])
+        self.assertRegex(run("waits", "-i", "-", stdin=text).stderr, r"time order.*: 1, .* line 4")
+        skewed = START + waking("1.000900", 3, cpu=1) + END
+        self.assertEqual(waits(skewed), [(2, 300_000)])
+
     def test_a_long_trace_keeps_every_wait(self):
         text = b"".join(switch(f"1.{i:06}", 1 + i % 2, "R", 2 - i % 2) for i in range(70_000))
         [info] = rows("info", "-i", "-", stdin=text)
@@ -114,6 +124,7 @@ class Damage(Case):
             (b"perf 1.0: sched:sched_switch: a:1 [1] S ==> b:2 [1]\n", "line 1 is"),
             (waking(912345678, 2) + waking(912399999, 3), "x86-tsc"),
             (b"cpus=1\n" + counted, "counter"),
+            (b"".join(waking(f"0.{i * 7 % 10:06}", 2) for i in range(99)), "--deltatime"),
             (waking("1.0", 2, cpu=8192), "limit of 8192"),
         ):
             with self.subTest(cause):

@@ -275,7 +275,7 @@ TEST(interrupts_are_named)
     read_text(AT "irq_handler_entry: irq=25 name=eth0 rx\n" AT
                  "irq_handler_exit: irq=25 ret=handled\n" AT
                  "softirq_entry: vec=3 [action=NET_RX]\n" AT "softirq_exit: vec=3 [action=NET_RX]\n"
-                 "a 1 [001] 11.0: irq_vectors:local_timer_entry: vector=236\n" AT
+                 "a 1 [001] 10.000100: irq_vectors:local_timer_entry: vector=236\n" AT
                  "local_timer_exit: vector=236\n" AT "hrtimer_expire_entry: hrtimer=1\n");
     assert_int_equal(count_events(trace, EVENT_IRQ_ENTER), 3);
     assert_int_equal(count_events(trace, EVENT_IRQ_EXIT), 3);

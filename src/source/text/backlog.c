@@ -16,6 +16,19 @@ void backlog_free(struct backlog *backlog)
     free(backlog->ring);
 }
 
+uint64_t backlog_first_after(const struct backlog *backlog, int64_t time_ns)
+{
+    uint64_t low = backlog->first, high = backlog->end;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (backlog_at(backlog, middle)->time_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 void backlog_add_gap(struct backlog *backlog, uint64_t number, unsigned cpu, int64_t until_ns,
                      uint64_t lost_count)
 {

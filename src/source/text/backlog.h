@@ -31,6 +31,8 @@ static inline bool backlog_is_full(const struct backlog *backlog)
     return backlog->end - backlog->first >= BACKLOG_SIZE - 8;
 }
 
+/* The number of the oldest event held that is later than `time_ns`, or else `end`. */
+uint64_t backlog_first_after(const struct backlog *backlog, int64_t time_ns);
 /* Goes before event `number`, or before the oldest if that is gone. An event must follow. */
 void backlog_add_gap(struct backlog *backlog, uint64_t number, unsigned cpu, int64_t until_ns,
                      uint64_t lost_count);

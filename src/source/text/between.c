@@ -1,6 +1,9 @@
 #include "source/text/reader.h"
 #include "source/text/remarks.h"
 
+/* The CPUs' clocks may differ by this much. */
+#define CLOCK_SLIP_NS NS_PER_MS
+
 static void add_loss(struct reader *reader, uint64_t cpu, uint64_t count)
 {
     if (reader->losses.count < CPU_LIMIT)
@@ -24,6 +27,23 @@ void place_gaps(struct reader *reader)
         backlog_add_gap(backlog, backlog->end, cpu, reader->last_ns, 0);
     reader->losses.count = 0;
     reader->after_bad_line = false;
+}
+
+bool comes_too_late(struct reader *reader)
+{
+    struct order_watch *order = &reader->order;
+    if (!order->back_steps++)
+        order->first_line = reader->lines.number;
+    if (order->newest_ns - reader->last_ns <= CLOCK_SLIP_NS)
+        return false;
+    if (!order->late++)
+        order->first_late_line = reader->lines.number;
+    reader->source.facts.unplaced_lost_events++;
+    if (order->gap_end_ns != order->newest_ns)
+        backlog_add_gap(&reader->backlog, backlog_first_after(&reader->backlog, reader->last_ns),
+                        reader->last_cpu, order->newest_ns, 0);
+    order->gap_end_ns = order->newest_ns;
+    return true;
 }
 
 void attach_frames(struct reader *reader)

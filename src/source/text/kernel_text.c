@@ -9,6 +9,8 @@
 #define LAST_DOUBTFUL_PRIO 13
 /* An event from a slow pipe is held for this long at least, and for twice as long at most. */
 #define HOLD_NS (500 * NS_PER_MS)
+/* Fewer steps back in time than this may be skew, however short the text. */
+#define LEAST_DISORDER 32
 
 SCAN_INLINE struct event *next_event(const struct reader *reader)
 {
@@ -18,7 +20,7 @@ SCAN_INLINE struct event *next_event(const struct reader *reader)
 static void send_clock(struct reader *reader)
 {
     *next_event(reader) = (struct event){
-        .time_ns = reader->last_ns,
+        .time_ns = MAX(reader->last_ns, reader->order.newest_ns),
         .type = EVENT_CLOCK,
         .cpu = (uint16_t)reader->last_cpu,
         .tid = ID_UNKNOWN,
@@ -154,6 +156,12 @@ SCAN_INLINE const char *read_fields(struct reader *reader, enum line_kind kind, 
         reject_line(reader, kind, &line->prefix);
         return line->prefix.fields;
     }
+    if (likely(reader->last_ns >= reader->order.newest_ns)) {
+        reader->order.newest_ns = reader->last_ns;
+    } else if (comes_too_late(reader)) {
+        reader->lines.number += line->newlines_in_names;
+        return end;
+    }
     event->time_ns = reader->last_ns;
     event->cpu = (uint16_t)reader->last_cpu;
     if (unlikely(*end != '\n' && *end != '\r') && (kind <= LINE_MIGRATE || end == line->buffer_end))
@@ -247,6 +255,11 @@ static void finish(struct reader *reader)
         facts->truncated = true;
         facts_note(facts, "the page is cut short in its trace data");
     }
+    if (reader->order.late)
+        facts_note(facts,
+                   "events that lie too far out of time order count as lost: %" PRIu64
+                   ", the first in line %" PRIu64,
+                   reader->order.late, reader->order.first_late_line);
     note_text_faults(facts, &reader->bad, &reader->lines);
 }
 
@@ -320,6 +333,19 @@ static bool check_has_events(const struct reader *reader, struct error *error)
                        "report, perf script or btrace");
 }
 
+static bool check_order(const struct reader *reader, struct error *error)
+{
+    const struct order_watch *order = &reader->order;
+    if (order->back_steps < LEAST_DISORDER ||
+        order->back_steps < (reader->backlog.end + order->late) / 2)
+        return true;
+    return fail(error,
+                "most of its events are out of time order, from line %" PRIu64
+                " on; give all CPUs in one merged listing, and print it without perf's "
+                "--deltatime or --show-round-events",
+                order->first_line);
+}
+
 static ssize_t read_events(struct source *source, struct event *batch, struct error *error)
 {
     struct reader *reader = (struct reader *)source;
@@ -352,7 +378,8 @@ struct source *kernel_text_open(struct input *input, const struct read_options *
     backlog_init(&reader->backlog);
     if (fill_backlog(reader, error) && check_has_events(reader, error) &&
         bare_clock_check(&reader->bare_clock, reader->dialect == DIALECT_TRACE_CMD,
-                         &reader->source.facts, error))
+                         &reader->source.facts, error) &&
+        check_order(reader, error))
         return &reader->source;
     close_reader(&reader->source);
     return NULL;

@@ -26,6 +26,13 @@ struct pending_loss {
     uint64_t count;
 };
 
+/* Text is taken in the order of its lines, which is right only if that is the order of time. */
+struct order_watch {
+    int64_t newest_ns, gap_end_ns;
+    uint64_t back_steps, first_line; /* events older than the newest, by however little */
+    uint64_t late, first_late_line;  /* those of them that were left out */
+};
+
 struct reader {
     struct source source;
     unsigned wants;
@@ -45,6 +52,7 @@ struct reader {
     unsigned last_cpu;
     bool last_line_sent;
     struct bare_clock bare_clock;
+    struct order_watch order;
 
     bool overwritten;                  /* so each CPU's record begins at another time */
     bool after_bad_line;               /* of no known time or CPU */
@@ -69,5 +77,7 @@ void read_between_events(struct reader *reader);
 void read_other_event(struct reader *reader, const struct prefix *prefix);
 /* Adds the gaps that end at the latest event line. */
 void place_gaps(struct reader *reader);
+/* For an event that is older than one before it. If it cannot be used, it leaves a gap. */
+bool comes_too_late(struct reader *reader);
 /* Gives the frames that were collected to their event. */
 void attach_frames(struct reader *reader);
