@@ -91,6 +91,19 @@ class Damage(Case):
         skewed = START + waking("1.000900", 3, cpu=1) + END
         self.assertEqual(waits(skewed), [(2, 300_000)])
 
+    def test_a_cpu_that_was_left_out_is_noticed(self):
+        def on_cpu_1(wakings):
+            """Thread 2 is woken on CPU 0, which has no line."""
+            text = switch("1.000000", 0, "R", 1, cpu=1) + b"".join(
+                waking(f"1.{i}00000", 2, cpu=1) for i in range(1, wakings + 1))
+            return text + switch("2.000000", 1, "S", 2, cpu=1)
+        # It ran there between wakings, so the last one need not start the wait that ends here.
+        self.assertEqual(waits(on_cpu_1(3)), [])
+        self.assertIn("only some CPUs were recorded (1)",
+                      run("waits", "-i", "-", stdin=on_cpu_1(3)).stderr)
+        # A spinner may have held that CPU.
+        self.assertEqual(waits(on_cpu_1(1)), [(2, 900_000_000)])
+
     def test_a_long_trace_keeps_every_wait(self):
         text = b"".join(switch(f"1.{i:06}", 1 + i % 2, "R", 2 - i % 2) for i in range(70_000))
         [info] = rows("info", "-i", "-", stdin=text)

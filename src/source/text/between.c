@@ -1,8 +1,11 @@
+#include "base/idmap.h"
 #include "source/text/reader.h"
 #include "source/text/remarks.h"
 
 /* The CPUs' clocks may differ by this much. */
 #define CLOCK_SLIP_NS NS_PER_MS
+/* One could be a thread that was woken before it had left its CPU. */
+#define LEAST_UNSEEN_RUNS 2
 
 static void add_loss(struct reader *reader, uint64_t cpu, uint64_t count)
 {
@@ -44,6 +47,46 @@ bool comes_too_late(struct reader *reader)
                         reader->last_cpu, order->newest_ns, 0);
     order->gap_end_ns = order->newest_ns;
     return true;
+}
+
+/*
+ * A CPU with no line may be idle, or held by a spinner. But a thread that is woken twice on it, and
+ * runs nowhere else meanwhile, must have run there.
+ */
+static unsigned count_unseen_runs(const struct reader *reader)
+{
+    struct idmap wakes = {0}; /* by tid, the event that woke it on a silent CPU */
+    unsigned count = 0;
+    const struct backlog *backlog = &reader->backlog;
+    for (uint64_t number = backlog->first; number < backlog->end; number++) {
+        struct event *event = backlog_at(backlog, number);
+        if (event->type == EVENT_SWITCH && wakes.count)
+            idmap_remove(&wakes, (uint32_t)event->switched.next_tid);
+        if ((event->type != EVENT_WAKING && event->type != EVENT_WAKEUP) ||
+            (event->flags & EVENT_WAKE_FAILED) || event->wake.target_cpu == CPU_UNKNOWN ||
+            reader->cpus[event->wake.target_cpu].heard_until)
+            continue;
+        const struct event *before = idmap_get(&wakes, (uint32_t)event->tid);
+        if (before)
+            count += before->type == event->type;
+        else
+            idmap_put(&wakes, (uint32_t)event->tid, event);
+    }
+    idmap_free(&wakes, NULL);
+    return count;
+}
+
+void find_recorded_cpus(struct reader *reader)
+{
+    struct trace_facts *facts = &reader->source.facts;
+    /* A gap explains a silent CPU just as well. */
+    if (reader->overwritten || reader->backlog.gaps.heads.count ||
+        count_unseen_runs(reader) < LEAST_UNSEEN_RUNS)
+        return;
+    facts->some_cpus_missing = true;
+    for (unsigned cpu = 0; cpu < CPU_LIMIT; cpu++)
+        if (reader->cpus[cpu].heard_until)
+            cpu_mask_add(&facts->recorded_cpus, cpu);
 }
 
 void attach_frames(struct reader *reader)

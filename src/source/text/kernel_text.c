@@ -185,6 +185,8 @@ SCAN_INLINE void pass_time(struct reader *reader, const struct prefix *prefix)
     if (unlikely(may_end_gap)) {
         if (!reader->event_lines)
             settle_dialect(reader, prefix);
+        if (reader->source.facts.some_cpus_missing)
+            cpu_mask_add(&reader->source.facts.recorded_cpus, reader->last_cpu);
         place_gaps(reader);
         send_clock(reader);
     }
@@ -379,8 +381,10 @@ struct source *kernel_text_open(struct input *input, const struct read_options *
     if (fill_backlog(reader, error) && check_has_events(reader, error) &&
         bare_clock_check(&reader->bare_clock, reader->dialect == DIALECT_TRACE_CMD,
                          &reader->source.facts, error) &&
-        check_order(reader, error))
+        check_order(reader, error)) {
+        find_recorded_cpus(reader);
         return &reader->source;
+    }
     close_reader(&reader->source);
     return NULL;
 }

@@ -79,5 +79,7 @@ void read_other_event(struct reader *reader, const struct prefix *prefix);
 void place_gaps(struct reader *reader);
 /* For an event that is older than one before it. If it cannot be used, it leaves a gap. */
 bool comes_too_late(struct reader *reader);
+/* Judges by the first events whether some CPUs were left out. */
+void find_recorded_cpus(struct reader *reader);
 /* Gives the frames that were collected to their event. */
 void attach_frames(struct reader *reader);
