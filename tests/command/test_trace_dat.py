@@ -71,6 +71,14 @@ class Buffers(TraceCase):
             info = rows("info", self.saved(dat_v6([pages, b""])))[0]
             self.assertEqual(info["all_cpus_recorded"], whole)
 
+    def test_repeated_wakings_show_a_masked_cpu(self):
+        # A waking names the CPU where its thread last ran, which once may be before the trace.
+        for tids, whole in (((7, 8, 9), True), ((7, 7, 7), False)):
+            pages = page(10, entry(1, switch(1, 2)),
+                         *[entry(1, waking(tid, target=1)) for tid in tids])
+            info = rows("info", self.saved(dat_v6([pages, b""])))[0]
+            self.assertEqual(info["all_cpus_recorded"], whole)
+
     def test_saved_tgids_in_option_8(self):
         wait, = rows("waits", self.saved(dat_v6(one_wait(), option(8, b"5 5\n7 6\n"))))
         self.assertEqual((wait["tid"], wait["pid"]), (7, 6))

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/idmap.h"
 #include "source/tracepoint/decode.h"
 
 #define KIND_LIMIT 64
@@ -116,16 +117,24 @@ static unsigned count_queued_elsewhere(struct ring_pool *pool, const struct exte
                                        const struct cpu_mask *recorded)
 {
     unsigned count = 0;
+    struct idmap woken = {0};
     struct ring ring = ring_open(pool, extent);
     for (int left = MASK_PROBE_RECORDS; left && ring_step(&ring); left--) {
         struct payload payload = {ring_tracepoint(&ring, &pool->layout->tracing.tracepoints),
                                   ring.record, ring.record_size};
-        if (!payload.tracepoint || payload.size < payload.tracepoint->least_size ||
-            payload.tracepoint->event_type == EVENT_WAKING)
+        if (!payload.tracepoint || payload.size < payload.tracepoint->least_size)
             continue;
         int cpu = payload_cpu(payload, FIELD_CPU);
-        count += cpu != CPU_UNKNOWN && !cpu_mask_has(recorded, (unsigned)cpu);
+        if (cpu == CPU_UNKNOWN || cpu_mask_has(recorded, (unsigned)cpu))
+            continue;
+        /* A waking names where its thread last ran, which the first time may be long ago. */
+        uint32_t tid = (uint32_t)payload_int(payload, FIELD_TID);
+        if (payload.tracepoint->event_type == EVENT_WAKING && !idmap_get(&woken, tid))
+            idmap_put(&woken, tid, &woken);
+        else
+            count++;
     }
+    idmap_free(&woken, NULL);
     ring_close(&ring);
     return count;
 }
