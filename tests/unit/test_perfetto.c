@@ -308,6 +308,25 @@ TEST(the_config_says_what_was_recorded)
     assert_int_equal(facts->recorded_cpus.words[0], 0xa00000102);
 }
 
+TEST(migrations_that_were_asked_for_may_be_missing)
+{
+    const char *name = "sched/sched_migrate_task";
+    const struct {
+        struct pb packet;
+        bool observed;
+    } cases[] = {
+        {PACKET(MESSAGE(34, number(1, 1), text(6, name))), false},
+        {PACKET(MESSAGE(34, number(1, 1), text(7, name))), false},
+        {PACKET(MESSAGE(34, number(1, 1), text(7, "sched/sched_pi_setprio"))), true},
+        {BUNDLE(1, EVENT(2, 7, 327, text(1, "sched_migrate_task"))), false},
+        {BUNDLE(1, EVENT(2, 7, 327, text(1, "sched_stat_wait"))), true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        LOAD(cases[i].packet, ftrace_config(text(1, name)), BUNDLE(0, tick(1)));
+        assert_int_equal(trace->source->facts.observes_migrations, cases[i].observed);
+    }
+}
+
 TEST(states_follow_the_kernel_version)
 {
     static const struct {
@@ -605,6 +624,7 @@ int main(void)
         cmocka_unit_test_teardown(interrupts_come_only_when_wanted, clean_up),
         cmocka_unit_test_teardown(compact_events_mix_with_the_others, clean_up),
         cmocka_unit_test_teardown(steps_of_every_length_add_up, clean_up),
+        cmocka_unit_test_teardown(migrations_that_were_asked_for_may_be_missing, clean_up),
         cmocka_unit_test_teardown(states_follow_the_kernel_version, clean_up),
         cmocka_unit_test_teardown(equal_times_go_by_the_order_of_the_file_however_long_the_trace,
                                   clean_up),

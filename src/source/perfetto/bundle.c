@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "source/perfetto/compact.h"
+#include "source/perfetto/config.h"
 #include "source/perfetto/scan.h"
 
 /* The player holds one piece of each CPU, however large the bundles are. */
@@ -51,8 +52,11 @@ WIRE_INLINE bool scan_event(struct scan *scan, struct bundle *bundle, struct wir
         if (topic == TOPIC_IDENTITY && ftrace_decode(decoding, &copy, 0, &decoded, 1))
             processes_add_event(scan->processes, &decoded);
     }
-    if (!ftrace_is_wanted(decoding, topic))
+    if (!ftrace_is_wanted(decoding, topic)) {
+        if (unlikely(event.kind == FTRACE_GENERIC))
+            scan->lacks_migrations |= config_is_generic_migration(event.payload);
         return true;
+    }
     if (unlikely(!bundle->piece.at || event.time_ns < bundle->piece_last_ns ||
                  whole.end - bundle->piece.at > MOST_PIECE_BYTES)) {
         close_piece(scan, bundle);

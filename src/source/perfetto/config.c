@@ -50,6 +50,21 @@ void config_read(struct trace_facts *facts, struct wire config)
                                                  SOURCE_CONFIG_FTRACE));
 }
 
+bool config_migrations_failed(struct wire stats)
+{
+    for (struct field field; wire_next(&stats, &field);)
+        if ((field.tag == BYTES_TAG(FTRACE_STATS_UNKNOWN_EVENT) ||
+             field.tag == BYTES_TAG(FTRACE_STATS_FAILED_EVENT)) &&
+            enables_migrations(field.bytes))
+            return true;
+    return false;
+}
+
+bool config_is_generic_migration(struct wire generic)
+{
+    return enables_migrations(wire_bytes(generic, GENERIC_EVENT_NAME));
+}
+
 void config_settle(struct trace_facts *facts)
 {
     bool has_all = facts->cpu_count > 0;

@@ -84,6 +84,7 @@ enum {
     FTRACE_SCHED_PROCESS_EXEC = 237,
     FTRACE_SCHED_PROCESS_EXIT = 238,
     FTRACE_SCHED_PROCESS_FORK = 239,
+    FTRACE_GENERIC = 327,
     FTRACE_SCHED_PI_SETPRIO = 353,
     FTRACE_SCHED_MIGRATE_TASK = 491,
     FTRACE_LOCAL_TIMER_ENTRY = 559,
@@ -146,6 +147,9 @@ enum {
     SETPRIO_OLDPRIO = 3,
     SETPRIO_PID = 4
 };
+enum {
+    GENERIC_EVENT_NAME = 1
+};
 /* A softirq has only the number, and an IPI only its reason. */
 enum {
     IRQ_NUMBER = 1,
@@ -197,7 +201,9 @@ enum {
 /* FtraceStats, its phases, and FtraceCpuStats */
 enum {
     FTRACE_STATS_PHASE = 1,
-    FTRACE_STATS_CPU = 2
+    FTRACE_STATS_CPU = 2,
+    FTRACE_STATS_UNKNOWN_EVENT = 6,
+    FTRACE_STATS_FAILED_EVENT = 7,
 };
 enum {
     PHASE_START_OF_TRACE = 1,

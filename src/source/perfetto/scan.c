@@ -55,6 +55,12 @@ static void scan_system_info(struct trace_facts *facts, struct wire message)
         facts->cpu_count = (unsigned)cpu_count;
 }
 
+static void scan_ftrace_stats(struct scan *scan, struct wire message)
+{
+    gaps_add_ftrace_stats(scan->gaps, message);
+    scan->lacks_migrations |= config_migrations_failed(message);
+}
+
 static enum scan_result scan_packets(struct scan *scan, struct input *input, unsigned nesting);
 
 static enum scan_result scan_compressed(struct scan *scan, const struct field *field,
@@ -119,7 +125,7 @@ static enum scan_result scan_packet(struct scan *scan, struct wire message, unsi
         else if (field.tag == BYTES_TAG(PACKET_TRACE_CONFIG))
             config_read(scan->facts, field.bytes);
         else if (field.tag == BYTES_TAG(PACKET_FTRACE_STATS))
-            gaps_add_ftrace_stats(scan->gaps, field.bytes);
+            scan_ftrace_stats(scan, field.bytes);
         else if (field.tag == BYTES_TAG(PACKET_TRACE_STATS))
             gaps_add_trace_stats(scan->gaps, field.bytes);
     }
@@ -250,6 +256,7 @@ static bool finish_score(struct scan *scan, enum scan_result result)
     score_add(score, (struct cue){.time_ns = score->last_ns + 1, .kind = CUE_CLOCK});
     int64_t last_gap_end_ns = gaps_place(scan->gaps, scan->facts);
     config_settle(scan->facts);
+    scan->facts->observes_migrations &= !scan->lacks_migrations;
     return processes_place(scan->processes, settle_clocks(scan), last_gap_end_ns, scan->error);
 }
 

@@ -26,6 +26,7 @@ struct scan {
     uint64_t ftrace_clock; /* enum ftrace_clock */
     struct clock_readings wall, raw, ftrace;
     bool skipped_other_machines;
+    bool lacks_migrations; /* whatever the config asked for */
 };
 
 enum scan_result {
