@@ -79,6 +79,11 @@ struct words quota_words(const struct cgroup_settings *group)
     return words;
 }
 
+static bool has_accomplices(const struct judgement *judgement)
+{
+    return judgement->verdict_ns - judgement->culprit_ns > judgement->verdict_ns / 10;
+}
+
 static void put_neighbour(struct out *out, const struct judgement *judgement, bool brief)
 {
     static const char *const others[] = {
@@ -88,18 +93,20 @@ static void put_neighbour(struct out *out, const struct judgement *judgement, bo
     };
     bool is_cgroup = judgement->neighbour == NEIGHBOUR_CGROUP;
     out_text(out, task_words(&judgement->culprit.id).text);
-    if (judgement->verdict_ns - judgement->culprit_ns > judgement->verdict_ns / 10)
+    if (has_accomplices(judgement))
         out_text(out, !brief ? others[judgement->neighbour] : is_cgroup ? "" : " and others");
     if (is_cgroup)
         out_printf(out, " in %s", cgroup_words(judgement->culprit.cgroup).text);
 }
 
-static void put_realtime(struct out *out, const struct judgement *judgement)
+static void put_realtime(struct out *out, const struct judgement *judgement, bool brief)
 {
     const struct party *culprit = &judgement->culprit;
     struct words policy = policy_words(culprit->policy, culprit->id.prio);
     out_printf(out, "%s%s (%s)", strncmp(policy.text, "real-time", 9) == 0 ? "" : "real-time ",
                task_words(&culprit->id).text, policy.text);
+    if (has_accomplices(judgement))
+        out_text(out, brief ? " and others" : " and other real-time threads");
 }
 
 static void put_pinning(struct out *out, const struct judgement *judgement)
@@ -149,7 +156,7 @@ static void put_verdict(struct out *out, const struct judgement *judgement, bool
         break;
     case VERDICT_REALTIME:
         out_text(out, brief ? "" : "behind ");
-        put_realtime(out, judgement);
+        put_realtime(out, judgement, brief);
         break;
     case VERDICT_PINNED:
         out_text(out, brief ? "" : "because it was ");

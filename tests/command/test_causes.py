@@ -64,6 +64,11 @@ class Check(Case):
         self.assertLessEqual(len(screen.splitlines()), 24)
         self.assertNotIn("Take care", screen)
 
+    def test_one_real_time_thread_is_not_given_the_share_of_two(self):
+        screen = " ".join(run("-", stdin=rounds([(HOG, 18000), (DECOY, 12000)])).stdout.split())
+        self.assertIn("100% of it behind hog[3] (real-time 50) and other real-time threads.", screen)
+        self.assertNotIn("and other", run("-", stdin=SPINNER).stdout)
+
     def test_no_line_passes_100_columns(self):
         recording = simulated("--cgroups 5 --quota 20ms --period 100ms --threads 30 --switches 5000")
         for command in ("check", "explain"):
