@@ -209,7 +209,7 @@ static void advise_realtime(const struct draft *draft)
     }
     out_printf(draft->advice, "Shorten the bursts of %s", draft->culprit.text);
     if (draft->judgement->culprit_longest_ns > 0)
-        out_printf(draft->advice, " (up to %s)",
+        out_printf(draft->advice, " (up to %s of a wait)",
                    duration_words(draft->judgement->culprit_longest_ns).text);
     out_text(draft->advice, ", separate their CPUs, or demote it at the risk of its deadlines. "
                             "Nice cannot beat real-time.");

@@ -69,6 +69,10 @@ class Check(Case):
         self.assertIn("100% of it behind hog[3] (real-time 50) and other real-time threads.", screen)
         self.assertNotIn("and other", run("-", stdin=SPINNER).stdout)
 
+    def test_the_part_of_a_burst_that_delayed_is_not_called_its_length(self):
+        text = trace(switch(0, 0, IDLE, "R", HOG), wake(50000, 0, HOG, VICTIM, 0), switch(70000, 0, HOG, "S", VICTIM))
+        self.assertIn("(up to 20.0 ms of a wait)", rows("check", "-", stdin=text)[0]["remedy"])
+
     def test_no_line_passes_100_columns(self):
         recording = simulated("--cgroups 5 --quota 20ms --period 100ms --threads 30 --switches 5000")
         for command in ("check", "explain"):
