@@ -202,19 +202,19 @@ char *check_evidence(const struct judgement *judgement)
 }
 
 /* Real traces drop a wait now and then. The heading counts them, and they have a note too. */
-static bool has_doubts(const struct check_result *result, const char *const *notes)
+bool check_has_doubts(const struct caveats *caveats)
 {
-    uint64_t dropped = result->dropped_waits;
-    bool few =
-        dropped && dropped <= MAX(MIN(HANDFUL, result->waits / HANDFUL), result->waits / 1000);
-    return notes[0] && (notes[1] || !few);
+    uint64_t dropped = caveats->totals->dropped_waits, waits = caveats->totals->waits;
+    bool few = dropped && dropped <= MAX(MIN(HANDFUL, waits / HANDFUL), waits / 1000);
+    return caveats->notes[0] && (caveats->notes[1] || !few);
 }
 
-char *check_trust(const struct check_result *result, const char *const *notes)
+char *check_trust(const struct check_result *result, const struct caveats *caveats)
 {
+    const char *const *notes = caveats->notes;
     const struct trace_facts *facts = result->facts;
     struct out *out = out_to_memory();
-    bool doubtful = has_doubts(result, notes);
+    bool doubtful = check_has_doubts(caveats);
     out_text(out, doubtful ? "Take care: "
                   : *notes ? "Next to nothing was lost."
                            : "No events were lost.");
@@ -270,8 +270,8 @@ static void render_screen(struct out *out, const struct check_result *result,
         remedy_free(&remedy);
         put_next(out, result, layout->source);
     }
-    if (result->finding_count || has_doubts(result, layout->notes))
-        out_labelled(out, "TRUST", check_trust(result, layout->notes));
+    if (result->finding_count || check_has_doubts(&layout->caveats))
+        out_labelled(out, "TRUST", check_trust(result, &layout->caveats));
 }
 
 static void put_row(struct rows *rows, const struct check_result *result,

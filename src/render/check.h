@@ -3,11 +3,17 @@
 #include "render/rows.h"
 #include "view/check.h"
 
+/* How far to trust a result. */
+struct caveats {
+    const char *const *notes;           /* ends with NULL */
+    const struct engine_totals *totals; /* of all threads, whatever the filters */
+};
+
 struct check_layout {
     enum output_format format;
     bool every_thread;
-    const char *source;       /* how a next command names the trace, already quoted; NULL if live */
-    const char *const *notes; /* on how far to trust it; ends with NULL */
+    const char *source; /* how a next command names the trace, already quoted; NULL if live */
+    struct caveats caveats;
 };
 
 void render_check(struct out *out, const struct check_result *result,
@@ -16,7 +22,9 @@ void render_check(struct out *out, const struct check_result *result,
 char *check_sentence(const struct check_result *result);
 /* Likewise the EVIDENCE and TRUST paragraphs. */
 char *check_evidence(const struct judgement *judgement);
-char *check_trust(const struct check_result *result, const char *const *notes);
+char *check_trust(const struct check_result *result, const struct caveats *caveats);
+/* Whether TRUST says to take care. */
+bool check_has_doubts(const struct caveats *caveats);
 /* For a limit that was exceeded. The caller frees it. */
 char *limit_sentence(const struct limits *limits, enum metric metric);
 /* The NEXT line, with `arguments` between the program and the source. */

@@ -73,6 +73,11 @@ class Check(Case):
         text = trace(switch(0, 0, IDLE, "R", HOG), wake(50000, 0, HOG, VICTIM, 0), switch(70000, 0, HOG, "S", VICTIM))
         self.assertIn("(up to 20.0 ms of a wait)", rows("check", "-", stdin=text)[0]["remedy"])
 
+    def test_a_filter_does_not_make_a_few_dropped_waits_many(self):
+        sample = PROJECT / "examples" / "spinner.perf.data.xz"
+        self.assertNotIn("Take care", run("check", "--comm", "decoy", sample).stdout)
+        self.assertIn('"doubtful":false', run("report", "-o", "-", sample).stdout)
+
     def test_no_line_passes_100_columns(self):
         recording = simulated("--cgroups 5 --quota 20ms --period 100ms --threads 30 --switches 5000")
         for command in ("check", "explain"):

@@ -22,7 +22,7 @@ static void show(struct request *request, const struct check_settings *settings,
                      .every_thread =
                          settings->every_thread || (request->all_tasks && !request->span.command),
                      .source = source,
-                     .notes = (const char *const *)notes,
+                     .caveats = {(const char *const *)notes, engine_totals(engine)},
                  });
     free(source);
     trust_notes_free(notes);

@@ -27,8 +27,10 @@ static bool write_page(const struct request *request, const struct engine *engin
     char *source = quoted_source(request);
     struct out *out = out_to_fd(output_file_fd(file));
     render_report(out, report,
-                  &(struct page_context){title_of(request->paths[0]), source,
-                                         (const char *const *)notes, &request->selection});
+                  &(struct page_context){title_of(request->paths[0]),
+                                         source,
+                                         {(const char *const *)notes, engine_totals(engine)},
+                                         &request->selection});
     out_flush(out);
     bool written = output_file_commit(file, out->write_errno, error);
     out_free(out);

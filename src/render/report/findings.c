@@ -63,8 +63,8 @@ static void put_summary(struct out *out, const struct report *report,
     row_made_text(rows, escaped_name(facts->kernel_release));
     row_text(rows, SCHEDWHY_VERSION);
     row_made_text(rows, check_sentence(check));
-    row_made_text(rows, check_trust(check, context->notes));
-    row_bool(rows, *context->notes != NULL);
+    row_made_text(rows, check_trust(check, &context->caveats));
+    row_bool(rows, check_has_doubts(&context->caveats));
     /* In two parts, since a JavaScript number has only 53 bits. */
     row_int(rows, start_ns / NS_PER_S);
     row_int(rows, start_ns % NS_PER_S);

@@ -49,7 +49,7 @@ static void put_fallback(struct out *out, const struct report *report,
 {
     struct out *screen = out_to_memory();
     render_check(screen, report->check,
-                 &(struct check_layout){.source = context->source, .notes = context->notes});
+                 &(struct check_layout){.source = context->source, .caveats = context->caveats});
     char *text = out_take_text(screen);
     out_text(out, "<noscript><p>The charts need JavaScript.</p><pre>");
     for (const char *at = text; *at; at++) {

@@ -2,13 +2,13 @@
 
 /* The report as one HTML page that needs nothing else. */
 
-#include "render/out.h"
+#include "render/check.h"
 #include "view/report/report.h"
 
 struct page_context {
-    const char *title;        /* untrusted */
-    const char *source;       /* how a command names the trace, already quoted; NULL if live */
-    const char *const *notes; /* on how far to trust it; ends with NULL */
+    const char *title;  /* untrusted */
+    const char *source; /* how a command names the trace, already quoted; NULL if live */
+    struct caveats caveats;
     const struct selection *selection;
 };
 
