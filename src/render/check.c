@@ -24,18 +24,30 @@ static struct words victim_words(const struct party *victim)
     return words;
 }
 
-static char *healthy_sentence(const struct check_result *result)
+bool check_is_inconclusive(const struct check_result *result, const struct engine_totals *totals)
 {
+    bool has_wakeups = totals->wakings || totals->wakeups > totals->new_wakeups;
+    /* perf drops one wait for each CPU as it starts. */
+    bool dropped_many = totals->dropped_waits > MAX(result->cpu_count, totals->waits / 10);
+    return !result->finding_count &&
+           (result->facts->some_cpus_missing || result->facts->some_tasks_missing || !has_wakeups ||
+            dropped_many);
+}
+
+static char *healthy_sentence(const struct check_result *result, bool inconclusive)
+{
+    const char *finding = inconclusive ? "Cannot tell: too many waits are missing from this trace."
+                                       : "Healthy: no significant CPU waiting.";
     if (!result->waits)
-        return xstrdup("No wait for a CPU was seen.");
-    return xformat("Healthy: no significant CPU waiting. The longest wait was %s, by %s.",
+        return xstrdup(inconclusive ? finding : "No wait for a CPU was seen.");
+    return xformat("%s The longest wait %swas %s, by %s.", finding, inconclusive ? "in it " : "",
                    duration_words(result->max_ns).text, task_words(&result->max_task).text);
 }
 
-char *check_sentence(const struct check_result *result)
+char *check_sentence(const struct check_result *result, const struct engine_totals *totals)
 {
     if (!result->finding_count)
-        return healthy_sentence(result);
+        return healthy_sentence(result, check_is_inconclusive(result, totals));
     const struct finding *worst = result->findings;
     const struct judgement *judgement = &worst->judgement;
     struct out *out = out_to_memory();
@@ -260,7 +272,7 @@ static void render_screen(struct out *out, const struct check_result *result,
                           const struct check_layout *layout)
 {
     put_heading(out, result);
-    out_labelled(out, "VERDICT", check_sentence(result));
+    out_labelled(out, "VERDICT", check_sentence(result, layout->caveats.totals));
     if (result->finding_count) {
         const struct finding *worst = result->findings;
         put_table(out, result, layout->every_thread);

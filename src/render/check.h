@@ -19,7 +19,9 @@ struct check_layout {
 void render_check(struct out *out, const struct check_result *result,
                   const struct check_layout *layout);
 /* The verdict in a sentence, safe for a terminal. The caller frees it. */
-char *check_sentence(const struct check_result *result);
+char *check_sentence(const struct check_result *result, const struct engine_totals *totals);
+/* Whether it found nothing, but in a trace that lacks too many waits to call that healthy. */
+bool check_is_inconclusive(const struct check_result *result, const struct engine_totals *totals);
 /* Likewise the EVIDENCE and TRUST paragraphs. */
 char *check_evidence(const struct judgement *judgement);
 char *check_trust(const struct check_result *result, const struct caveats *caveats);

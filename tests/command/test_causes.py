@@ -89,6 +89,14 @@ class Check(Case):
         self.assertIn("no significant CPU waiting", screen)
         self.assertNotIn("TRY", screen)
 
+    def test_a_trace_that_hides_its_waits_is_not_called_healthy(self):
+        no_wakeups = b"".join(text for text in SPINNER.splitlines(True) if b"sched_waking" not in text)
+        preempted = trace(switch(0, 0, VICTIM, "R", BATCH), switch(50, 0, BATCH, "S", VICTIM), switch(9000, 0, VICTIM, "S", IDLE))
+        gaps = re.sub(rb"(?m)^.*next_comm=decoy", rb"CPU:0 [LOST 9 EVENTS]\n\g<0>", SPINNER)
+        for text in (no_wakeups, preempted, gaps):
+            self.assertIn("VERDICT    Cannot tell", run("-", stdin=text).stdout)
+            self.assertIn('"inconclusive":true', run("report", "-o", "-", "-", stdin=text).stdout)
+
     def test_neighbour_own_threads_and_saturation_are_told_apart(self):
         self.assertEqual(verdict(rounds([(BATCH, 12000)])), ("victim", "neighbour", "task", 5))
         self.assertEqual(verdict(rounds([(SIBLING, 12000)])), ("victim", "own_threads", "task", 2))

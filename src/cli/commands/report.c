@@ -52,7 +52,7 @@ static bool report_to(struct request *request, const struct report_settings *set
     const struct report *report = session_run(session, error) ? report_view_result(view) : NULL;
     bool ok = report && write_page(request, session_engine(session), report, file, error);
     if (ok && strcmp(settings->path, "-") != 0) {
-        char *verdict = check_sentence(report->check);
+        char *verdict = check_sentence(report->check, engine_totals(session_engine(session)));
         note(request, "wrote %s: %s", settings->path, verdict);
         free(verdict);
     }

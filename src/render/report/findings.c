@@ -48,10 +48,10 @@ static void put_summary(struct out *out, const struct report *report,
                         const struct page_context *context)
 {
     static const char *const columns[] = {
-        "title",      "source",    "filters",       "format",  "kernel",   "version",
-        "verdict",    "trust",     "doubtful",      "start_s", "start_ns", "wall_ms",
-        "span_ns",    "column_ns", "slow_ns",       "cpus",    "victims",  "culprits",
-        "slow_waits", "total_ns",  "slow_total_ns", NULL};
+        "title",    "source",       "filters",   "format",        "kernel",  "version",
+        "verdict",  "inconclusive", "trust",     "doubtful",      "start_s", "start_ns",
+        "wall_ms",  "span_ns",      "column_ns", "slow_ns",       "cpus",    "victims",
+        "culprits", "slow_waits",   "total_ns",  "slow_total_ns", NULL};
     const struct check_result *check = report->check;
     const struct trace_facts *facts = check->facts;
     int64_t start_ns = report->covered.start_ns;
@@ -62,7 +62,8 @@ static void put_summary(struct out *out, const struct report *report,
     row_text(rows, facts->format);
     row_made_text(rows, escaped_name(facts->kernel_release));
     row_text(rows, SCHEDWHY_VERSION);
-    row_made_text(rows, check_sentence(check));
+    row_made_text(rows, check_sentence(check, context->caveats.totals));
+    row_bool(rows, check_is_inconclusive(check, context->caveats.totals));
     row_made_text(rows, check_trust(check, &context->caveats));
     row_bool(rows, check_has_doubts(&context->caveats));
     /* In two parts, since a JavaScript number has only 53 bits. */

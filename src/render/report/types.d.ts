@@ -8,6 +8,7 @@ interface Summary {
     kernel: string;
     version: string;
     verdict: string;
+    inconclusive: boolean;
     trust: string;
     doubtful: boolean;
     start_s: number;

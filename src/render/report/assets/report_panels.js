@@ -73,8 +73,9 @@ function showVerdict(summary, worst)
         began && `${began.replace("T", " ").replace(/\..*/, "")} UTC`,
         summary.filters && `victims chosen by${summary.filters}`,
     ].filter(Boolean).join(" \u00b7 ");
-    byId("verdict").classList.toggle("healthy", !worst);
-    byId("verdict-name").textContent = `Verdict: ${worst?.verdict.replace("_", " ") ?? "healthy"}`;
+    const calm = summary.inconclusive ? "inconclusive" : "healthy";
+    byId("verdict").classList.toggle(calm, !worst);
+    byId("verdict-name").textContent = `Verdict: ${worst?.verdict.replace("_", " ") ?? calm}`;
     byId("verdict-text").textContent = summary.verdict;
     byId("verdict-notes")
         .append(
