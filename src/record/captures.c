@@ -147,7 +147,7 @@ static bool finish_file(struct captures *captures, char *note)
 void capture_end(struct captures *captures, const char *reason)
 {
     struct created_file *current = &captures->current;
-    char *note = xformat("saved because %s", reason);
+    char *note = xformat(SAVED_BECAUSE "%s", reason);
     bool whole = captures->file && finish_file(captures, note);
     bool exists = captures->file && !captures->is_empty;
     *(whole ? &captures->totals.saved : &captures->totals.failed) += 1;

@@ -20,6 +20,9 @@ struct capture_totals {
     uint64_t saved, removed, failed;
 };
 
+/* How a file's note on its occasion begins. */
+#define SAVED_BECAUSE "saved because "
+
 struct captures;
 
 struct captures *captures_new(const struct capture_options *options, struct error *error);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "record/captures.h"
 #include "render/escape.h"
 #include "render/remedy.h"
 #include "render/verdict.h"
@@ -213,27 +214,54 @@ char *check_evidence(const struct judgement *judgement)
     return out_take_text(out);
 }
 
+/* Why the flight recorder saved a file is no reason to doubt it. */
+static bool is_occasion(const char *note)
+{
+    return strncmp(note, SAVED_BECAUSE, strlen(SAVED_BECAUSE)) == 0;
+}
+
+static size_t count_doubts(const char *const *notes)
+{
+    size_t count = 0;
+    for (; *notes; notes++)
+        count += !is_occasion(*notes);
+    return count;
+}
+
+static void put_occasions(struct out *out, const char *const *notes)
+{
+    for (; *notes; notes++)
+        if (is_occasion(*notes)) {
+            out_text(out, " The file was ");
+            out_name(out, *notes, 0);
+            out_char(out, '.');
+        }
+}
+
 /* Real traces drop a wait now and then. The heading counts them, and they have a note too. */
 bool check_has_doubts(const struct caveats *caveats)
 {
     uint64_t dropped = caveats->totals->dropped_waits, waits = caveats->totals->waits;
     bool few = dropped && dropped <= MAX(MIN(HANDFUL, waits / HANDFUL), waits / 1000);
-    return caveats->notes[0] && (caveats->notes[1] || !few);
+    return count_doubts(caveats->notes) > few;
 }
 
 char *check_trust(const struct check_result *result, const struct caveats *caveats)
 {
-    const char *const *notes = caveats->notes;
+    size_t doubts = count_doubts(caveats->notes);
     const struct trace_facts *facts = result->facts;
     struct out *out = out_to_memory();
     bool doubtful = check_has_doubts(caveats);
     out_text(out, doubtful ? "Take care: "
-                  : *notes ? "Next to nothing was lost."
+                  : doubts ? "Next to nothing was lost."
                            : "No events were lost.");
-    for (; doubtful && *notes; notes++) {
-        out_name(out, *notes, 0);
-        out_text(out, notes[1] ? "; " : ".");
+    for (const char *const *note = caveats->notes; doubtful && *note; note++) {
+        if (is_occasion(*note))
+            continue;
+        out_name(out, *note, 0);
+        out_text(out, --doubts ? "; " : ".");
     }
+    put_occasions(out, caveats->notes);
     if (!result->finding_count)
         return out_take_text(out);
     if (!facts->observes_throttling)
@@ -282,7 +310,9 @@ static void render_screen(struct out *out, const struct check_result *result,
         remedy_free(&remedy);
         put_next(out, result, layout->source);
     }
-    if (result->finding_count || check_has_doubts(&layout->caveats))
+    const char *first_note = *layout->caveats.notes;
+    if (result->finding_count || check_has_doubts(&layout->caveats) ||
+        (first_note && is_occasion(first_note)))
         out_labelled(out, "TRUST", check_trust(result, &layout->caveats));
 }
 

@@ -206,6 +206,11 @@ class FlightRecorder(Case):
         for path in folder.iterdir():
             self.assertFalse(rows("info", path)[0]["truncated"])
 
+    def test_the_reason_for_a_file_is_no_reason_to_doubt_it(self):
+        (path,) = self.fly(trace(1, *stall(500, 30)))
+        self.assertIn("TRUST No events were lost. The file was saved because t7 (7) waited 30.0 ms",
+                      " ".join(run("check", path).stdout.split()))
+
     def test_it_carries_on_after_a_full_disk(self):
         text = trace(3, *stall(500, 30), *stall(2000, 30))
         self.assertEqual(self.fly(text, status=1, preexec_fn=limit_files_to(10)), [])
