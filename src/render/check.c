@@ -252,7 +252,10 @@ char *check_trust(const struct check_result *result, const struct caveats *cavea
     const struct trace_facts *facts = result->facts;
     struct out *out = out_to_memory();
     bool doubtful = check_has_doubts(caveats);
+    bool hides_losses = strcmp(facts->format, "perf-script") == 0;
     out_text(out, doubtful ? "Take care: "
+                  : hides_losses
+                      ? "No loss is marked, but perf script needs --show-lost-events for that."
                   : doubts ? "Next to nothing was lost."
                            : "No events were lost.");
     for (const char *const *note = caveats->notes; doubtful && *note; note++) {

@@ -78,6 +78,12 @@ class Check(Case):
         self.assertNotIn("Take care", run("check", "--comm", "decoy", sample).stdout)
         self.assertIn('"doubtful":false', run("report", "-o", "-", sample).stdout)
 
+    def test_perf_script_cannot_vouch_that_nothing_was_lost(self):
+        text = re.sub(rb"(?m)^ *(\S+)-(\d+) +\(.*?\) (\[\d+\]) \S+ (\S+) ", rb"\1 \2 \3 \4 sched:", SPINNER)
+        screen = run("-", stdin=text.removeprefix(trace())).stdout
+        self.assertIn("--show-lost-events", screen)
+        self.assertNotIn("No events were lost", screen)
+
     def test_no_line_passes_100_columns(self):
         recording = simulated("--cgroups 5 --quota 20ms --period 100ms --threads 30 --switches 5000")
         for command in ("check", "explain"):
