@@ -2,6 +2,7 @@
 
 #include "render/check.h"
 #include "render/escape.h"
+#include "render/filters.h"
 
 char *quoted_source(const struct request *request)
 {
@@ -15,6 +16,9 @@ char *quoted_source(const struct request *request)
         out_text(out, *path == '-' ? "-i " : "");
         out_shell_word(out, path);
     }
+    out_cpu_filter(out, &request->selection);
+    out_time_filter(out, &request->selection);
+    out_text(out, request->from_wakeup ? " --from wakeup" : "");
     return out_take_text(out);
 }
 

@@ -17,7 +17,9 @@
             limits_parse                                                                           \
     }
 
-/* The trace as a next command would name it, quoted for a shell; NULL if live. The caller frees it.
+/*
+ * The trace as a next command would name it to see the same waits, quoted for a shell; NULL if
+ * live. The caller frees it.
  */
 char *quoted_source(const struct request *request);
 /* Notes each limit that was exceeded, and sets the exit status. */

@@ -4,6 +4,7 @@
 
 #include "render/check.h"
 #include "render/escape.h"
+#include "render/filters.h"
 #include "render/verdict.h"
 #include "view/cgroup_name.h"
 
@@ -119,17 +120,27 @@ static void render_table(struct out *out, const struct blame_result *result,
     }
 }
 
-static void put_next(struct out *out, const struct blame_result *result, const char *source)
+static void put_next(struct out *out, const struct blame_result *result,
+                     const struct blame_layout *layout)
 {
-    struct out *arguments = out_to_memory();
-    out_text(arguments, "explain");
-    if (result->victims == 1)
-        out_printf(arguments, " --tid %" PRId32, result->victim.tid);
-    if (result->rows[0]->task.tid != ID_UNKNOWN)
-        out_printf(arguments, " --culprit %" PRId32, result->rows[0]->task.tid);
-    char *text = out_take_text(arguments);
+    struct out *line = out_to_memory();
+    /* A command's threads have ended, and will have other ids next time. */
+    bool ended = layout->ran_command;
+    out_text(line, ended ? "sudo schedwhy explain" : "explain");
+    if (result->victims == 1 && !ended)
+        out_printf(line, " --tid %" PRId32, result->victim.tid);
+    else
+        out_thread_filters(line, layout->selection);
+    if (ended)
+        out_text(line, layout->selection->command_only ? " -- COMMAND" : " --all -- COMMAND");
+    else if (result->rows[0]->task.tid != ID_UNKNOWN)
+        out_printf(line, " --culprit %" PRId32, result->rows[0]->task.tid);
+    char *text = out_take_text(line);
     out_char(out, '\n');
-    out_next_command(out, source, text);
+    if (ended)
+        out_command_line(out, "NEXT", text);
+    else
+        out_next_command(out, layout->source, text);
     free(text);
 }
 
@@ -167,7 +178,7 @@ void render_blame(struct out *out, const struct blame_result *result,
     if (layout->format == FORMAT_TEXT) {
         render_table(out, result, layout);
         if (result->row_count)
-            put_next(out, result, layout->source);
+            put_next(out, result, layout);
         return;
     }
     struct rows *rows = rows_open(out, layout->format, columns);

@@ -8,6 +8,8 @@ struct blame_layout {
     enum output_format format;
     size_t most_rows;   /* in text; the rest are summed up */
     const char *source; /* as for out_next_command() */
+    const struct selection *selection;
+    bool ran_command;
 };
 
 void render_blame(struct out *out, const struct blame_result *result,

@@ -1,5 +1,5 @@
 sources += files('aligned.c', 'blame.c', 'check.c', 'diff.c', 'escape.c', 'explain.c',
-  'explain_rows.c', 'hist.c', 'info.c', 'latency.c', 'metrics.c', 'out.c', 'remedy.c', 'rows.c',
+  'explain_rows.c', 'filters.c', 'hist.c', 'info.c', 'latency.c', 'metrics.c', 'out.c', 'remedy.c', 'rows.c',
   'run_summary_rows.c', 'run_summary_text.c', 'slices.c', 'timehist_rows.c', 'timehist_text.c',
   'top.c', 'verdict.c', 'waits.c', 'words.c', 'wrap.c')
 sources += files('export/bundle.c', 'export/folded.c', 'export/ftrace_message.c',

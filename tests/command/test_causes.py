@@ -1,6 +1,7 @@
 """check, explain, blame and diff, on traces whose causes can be worked out by hand."""
 
 import re
+import shlex
 import subprocess
 
 from harness import FIXTURES, PROJECT, TOOLS, Case, rows, run
@@ -246,6 +247,26 @@ class Blame(Case):
             found = rows("blame", "--by", unit, "-", stdin=recording)
             self.assertEqual(sum(row["ns"] for row in found), total_ns)
             self.assertTrue(any(row["cause"] == "throttled" and row["cgroup"] and not row["inferred"] for row in found))
+
+
+class NextCommand(Case):
+    def follow(self, *arguments):
+        """The longest wait is the victim's, at 0.1 s. The sibling and the waker wait later."""
+        path = self.scratch() / "a trace"
+        waits = ((100000, VICTIM, 40000), (200000, VICTIM, 20000), (300000, SIBLING, 15000), (400000, WAKER, 12000))
+        path.write_bytes(trace(switch(0, 1, BATCH, "S", IDLE), *(event for now, task, length in waits for event in (
+            switch(now, 0, IDLE, "R", HOG), wake(now, 0, HOG, task, 0), switch(now + length, 0, HOG, "S", task),
+            switch(now + length + 100, 0, task, "S", IDLE)))))
+        suggested = re.search(r"NEXT +schedwhy (.*)", run(*arguments, path).stdout)[1]
+        (wait,) = rows(*shlex.split(suggested))
+        return wait["comm"], wait["delay_ns"]
+
+    def test_it_stays_within_the_window(self):
+        for command, window in (("check", "+0.15,"), ("blame", "100.15,100.305")):
+            self.assertEqual(self.follow(command, "--time", window), ("victim", 20 * MS))
+
+    def test_it_stays_with_the_victims(self):
+        self.assertEqual(self.follow("blame", "--comm", "sib*", "--comm", "waker"), ("sibling", 15 * MS))
 
 
 class Diff(Case):

@@ -24,3 +24,7 @@ class Explain(Case):
         relay, last = wait["chain"][-2:]
         self.assertEqual((relay["comm"], relay["culprit_comm"], last["comm"]), ("relay", "holder", "last"))
         self.assertGreaterEqual(relay["queued_ns"], HELD_NS)
+
+    def test_blame_suggests_no_id_that_ended_with_the_command(self):
+        self.assertIn("NEXT       sudo schedwhy explain --comm relay -- COMMAND\n",
+                      run("blame", "--comm", "relay", *INVERSION).stdout)

@@ -33,9 +33,9 @@ static bool run_blame(struct request *request, void *data, struct error *error)
     if (ok) {
         char *source = quoted_source(request);
         size_t most_rows = settings->most_rows ? (size_t)settings->most_rows : SIZE_MAX;
-        render_blame(
-            request->out, blame_view_result(view),
-            &(struct blame_layout){(enum output_format)request->format, most_rows, source});
+        render_blame(request->out, blame_view_result(view),
+                     &(struct blame_layout){(enum output_format)request->format, most_rows, source,
+                                            &request->selection, span_has_command(&request->span)});
         free(source);
     }
     session_close(session);

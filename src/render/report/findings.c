@@ -5,6 +5,7 @@
 #include "render/blame.h"
 #include "render/check.h"
 #include "render/escape.h"
+#include "render/filters.h"
 #include "render/remedy.h"
 #include "render/report/data.h"
 #include "render/verdict.h"
@@ -13,33 +14,12 @@
 
 #define MOST_CULPRITS 200
 
-static void put_ids(struct out *out, const char *option, const int32_t *ids, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        out_printf(out, "%s%" PRId32, i ? "," : option, ids[i]);
-}
-
-static void put_names(struct out *out, const char *option, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        out_text(out, option);
-        out_shell_word(out, names[i]);
-    }
-}
-
 /* Whoever is sent the page must learn that it is not about the whole machine. */
 static char *filter_words(const struct selection *selection)
 {
     struct out *out = out_to_memory();
-    put_ids(out, " --pid ", selection->pids.items, selection->pids.count);
-    put_ids(out, " --tid ", selection->tids.items, selection->tids.count);
-    put_names(out, " --comm ", selection->comms.items, selection->comms.count);
-    put_names(out, " --cgroup ", selection->cgroups.items, selection->cgroups.count);
-    if (selection->by_cpu) {
-        char *list = cpu_list_text(selection->cpus.words, COUNT_OF(selection->cpus.words));
-        out_printf(out, " --cpu %s", list);
-        free(list);
-    }
+    out_thread_filters(out, selection);
+    out_cpu_filter(out, selection);
     out_text(out, selection->command_only ? " -- PROGRAM" : "");
     return out_take_text(out);
 }
