@@ -89,5 +89,8 @@ struct command {
 /* Ends with NULL. */
 extern const struct command *const commands[];
 
+/* For a length of wait. It needs a unit: a bare 20, taken as seconds, would never be reached. */
+bool parse_threshold(void *field, const char *value, struct error *error);
+
 /* One line on stderr, escaped for a terminal, after flushing what has been printed. */
 void note(const struct request *request, const char *format, ...) PRINTF_LIKE(2);

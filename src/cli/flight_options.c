@@ -9,13 +9,6 @@
 /* Several chunks. */
 #define LEAST_BYTES (INT64_C(1) << 20)
 
-/* A bare 20, taken as seconds, would wait all night and save nothing. */
-bool parse_trigger(void *field, const char *value, struct error *error)
-{
-    return parse_duration(value, 0, field) ||
-           fail_usage(error, "'%s' is not a time with a unit, such as 20ms", value);
-}
-
 bool parse_file_count(void *field, const char *value, struct error *error)
 {
     return (parse_count(value, INT32_MAX, field) && *(int64_t *)field > 0) ||

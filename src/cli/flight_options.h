@@ -19,7 +19,7 @@
 /* `base` is the offset of a `struct flight_options` in the command's settings. */
 #define FLIGHT_OPTION_SPECS(base)                                                                  \
     FLIGHT_OPTION(base, "trigger", OPTION_PARSED, trigger_ns, "TIME",                              \
-                  "save a file when a thread waits longer than this", parse_trigger),              \
+                  "save a file when a thread waits longer than this", parse_threshold),            \
         FLIGHT_OPTION(base, "keep", OPTION_DURATION, keep_ns, "TIME",                              \
                       "how much to save from before the wait (default: 5s)", NULL),                \
         FLIGHT_OPTION(base, "max-files", OPTION_PARSED, files.most_files, "N",                     \
@@ -30,7 +30,6 @@
         FLIGHT_OPTION(base, "memory", OPTION_PARSED, memory_bytes, "SIZE",                         \
                       "the most memory for the recent past (default: 16M)", parse_flight_size)
 
-bool parse_trigger(void *field, const char *value, struct error *error);
 bool parse_file_count(void *field, const char *value, struct error *error);
 bool parse_flight_size(void *field, const char *value, struct error *error);
 

@@ -7,8 +7,9 @@
 
 #define SLOW_OPTION(offset)                                                                        \
     {                                                                                              \
-        "slow", 0, OPTION_DURATION, offset, "TIME",                                                \
-            "a longer wait is slow (default: 10ms, or 1ms for a real-time thread)", NULL           \
+        "slow", 0, OPTION_PARSED, offset, "TIME",                                                  \
+            "a longer wait is slow (default: 10ms, or 1ms for a real-time thread)",                \
+            parse_threshold                                                                        \
     }
 #define FAIL_OVER_OPTION(offset)                                                                   \
     {                                                                                              \

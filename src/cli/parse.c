@@ -24,6 +24,12 @@ static bool store_choice(int *field, const struct offered_option *option, const 
                       value);
 }
 
+bool parse_threshold(void *field, const char *value, struct error *error)
+{
+    return parse_duration(value, 0, field) ||
+           fail_usage(error, "'%s' is not a time with a unit, such as 20ms", value);
+}
+
 static bool add_path(struct request *request, const char *path, struct error *error)
 {
     const struct command *command = request->command;

@@ -24,7 +24,8 @@ class Usage(Case):
                 (("waits", "--time", "2,1"), "ends before it starts"), (("waits", "--tid"), "needs a value"),
                 (("waits", "a", "b"), "unexpected operand"), (("hist", "0"), "interval"),
                 (("waits", "a", "--", "true"), "not both"), (("latency", "-s", "size"), "--sort takes"),
-                (("check", "--fail-over", "p99=2"), "--fail-over takes"), (("diff", "a"), "two traces")):
+                (("check", "--fail-over", "p99=2"), "--fail-over takes"), (("diff", "a"), "two traces"),
+                (("check", "--slow", "5", "-"), "with a unit")):
             with self.subTest(arguments):
                 done = run(*arguments, status=2)
                 self.assertIn(message, done.stderr)
