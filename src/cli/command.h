@@ -88,6 +88,8 @@ struct command {
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
+/* NULL if there is none. */
+const struct command *command_named(const char *name);
 
 /* For a length of wait. It needs a unit: a bare 20, taken as seconds, would never be reached. */
 bool parse_threshold(void *field, const char *value, struct error *error);

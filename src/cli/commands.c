@@ -20,3 +20,11 @@ const struct command *const commands[] = {
     &serve_command,
     NULL,
 };
+
+const struct command *command_named(const char *name)
+{
+    for (const struct command *const *command = commands; *command; command++)
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+    return NULL;
+}

@@ -6,14 +6,6 @@
 #include "cli/options.h"
 #include "cli/suggest.h"
 
-static const struct command *command_named(const char *name)
-{
-    for (const struct command *const *command = commands; *command; command++)
-        if (strcmp((*command)->name, name) == 0)
-            return *command;
-    return NULL;
-}
-
 static const struct command *drop_in_named(const char *path)
 {
     const char *slash = strrchr(path, '/');

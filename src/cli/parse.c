@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <unistd.h>
 
 #include "cli/options.h"
 #include "cli/suggest.h"
@@ -72,6 +73,9 @@ static bool store(struct request *request, void *settings, const struct offered_
 static bool add_operand(struct request *request, const char *word, struct error *error)
 {
     int64_t ignored;
+    /* perf takes `-i FILE latency`, which here would run the default command on two files. */
+    if (request->command == commands[0] && command_named(word) && access(word, F_OK) != 0)
+        return fail_usage(error, "the command comes first, as in `schedwhy %s -i FILE`", word);
     if (!request->command->most_numbers || !parse_duration(word, 1, &ignored))
         return add_path(request, word, error);
     for (size_t i = 0; i < request->command->most_numbers; i++)

@@ -25,7 +25,8 @@ class Usage(Case):
                 (("waits", "a", "b"), "unexpected operand"), (("hist", "0"), "interval"),
                 (("waits", "a", "--", "true"), "not both"), (("latency", "-s", "size"), "--sort takes"),
                 (("check", "--fail-over", "p99=2"), "--fail-over takes"), (("diff", "a"), "two traces"),
-                (("check", "--slow", "5", "-"), "with a unit")):
+                (("check", "--slow", "5", "-"), "with a unit"),
+                (("-i", "perf.data", "latency"), "the command comes first")):
             with self.subTest(arguments):
                 done = run(*arguments, status=2)
                 self.assertIn(message, done.stderr)
