@@ -28,3 +28,10 @@ class Explain(Case):
     def test_blame_suggests_no_id_that_ended_with_the_command(self):
         self.assertIn("NEXT       sudo schedwhy explain --comm relay -- COMMAND\n",
                       run("blame", "--comm", "relay", *INVERSION).stdout)
+
+    def test_diff_against_a_command_does_not_say_that_the_rest_has_gone(self):
+        before = self.scratch() / "before.swy"
+        run("record", "-o", before, "--", "sh", "-c", f"{TOOLS}/plant -n 1; {TOOLS}/inversion")
+        names = {row["comm"] for row in rows("diff", before, *INVERSION)}
+        self.assertIn("relay", names)
+        self.assertFalse(names & {"victim", "schedwhy"})

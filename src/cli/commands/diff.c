@@ -29,6 +29,43 @@ static bool read_profile(struct request *request, enum side side, struct profile
     return ok;
 }
 
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Our own name is what the command's process has until its exec. */
+static bool is_of_command(const struct profile_group *group, const char **names, size_t count)
+{
+    return strcmp(group->name, "schedwhy") != 0 &&
+           bsearch(&group->name, names, count, sizeof *names, by_name);
+}
+
+/* Against a command, the trace's other threads have not gone: they were not selected. */
+static struct diff diff_command_threads(const struct profile profiles[2])
+{
+    size_t count = profiles[AFTER].group_count;
+    const char **names = xcalloc(count + 1, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[i] = profiles[AFTER].groups[i]->name;
+    qsort(names, count, sizeof *names, by_name);
+    struct profile narrowed[] = {profiles[BEFORE], profiles[AFTER]};
+    struct profile_group **kept[2];
+    for (enum side side = BEFORE; side <= AFTER; side++) {
+        narrowed[side].groups = kept[side] =
+            xcalloc(profiles[side].group_count + 1, sizeof *kept[side]);
+        narrowed[side].group_count = 0;
+        for (size_t i = 0; i < profiles[side].group_count; i++)
+            if (is_of_command(profiles[side].groups[i], names, count))
+                kept[side][narrowed[side].group_count++] = profiles[side].groups[i];
+    }
+    struct diff diff = diff_profiles(narrowed);
+    free(kept[BEFORE]);
+    free(kept[AFTER]);
+    free(names);
+    return diff;
+}
+
 static bool run_diff(struct request *request, void *data, struct error *error)
 {
     struct diff_settings *settings = data;
@@ -41,7 +78,8 @@ static bool run_diff(struct request *request, void *data, struct error *error)
     bool ok = read_profile(request, BEFORE, &views[BEFORE], &profiles[BEFORE], error) &&
               read_profile(request, AFTER, &views[AFTER], &profiles[AFTER], error);
     if (ok) {
-        struct diff diff = diff_profiles(profiles);
+        struct diff diff = request->selection.command_only ? diff_command_threads(profiles)
+                                                           : diff_profiles(profiles);
         render_diff(request->out, (enum output_format)request->format, &diff,
                     settings->most_rows ? (size_t)settings->most_rows : SIZE_MAX);
         diff_test_limits(&diff, &settings->limits);
