@@ -232,6 +232,15 @@ static void note_open_waits(struct session *session)
     free(sentence);
 }
 
+/* Or else a load test that crashed at once would look healthy. */
+static void note_failed_command(const struct session *session)
+{
+    const struct request *request = session->request;
+    int status = session_is_live(session) ? live_command_status(session->source) : 0;
+    if (status)
+        note(request, "%s exited with status %d", request->span.command[0], status);
+}
+
 void session_close(struct session *session)
 {
     if (!session)
@@ -244,6 +253,8 @@ void session_close(struct session *session)
         trust_notes_free(notes);
         note_open_waits(session);
     }
+    if (session->answered)
+        note_failed_command(session);
     engine_free(session->engine);
     if (session->source)
         session->source->close(session->source);

@@ -35,3 +35,7 @@ class Explain(Case):
         names = {row["comm"] for row in rows("diff", before, *INVERSION)}
         self.assertIn("relay", names)
         self.assertFalse(names & {"victim", "schedwhy"})
+
+    def test_a_command_that_failed_is_noted(self):
+        self.assertIn("sh exited with status 7", run("check", "--", "sh", "-c", "exit 7").stderr)
+        self.assertNotIn("exited", run("check", "--", "true").stderr)
