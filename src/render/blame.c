@@ -41,8 +41,8 @@ static void put_heading(struct out *out, const struct blame_result *result)
     else
         out_printf(out, "%s threads: %s of thread-time", count_words(result->victims).text,
                    duration_words(result->total_ns).text);
-    out_printf(out, " in %s waits. Slow means over %s: %s, for %s.\n\n",
-               count_words(result->waits).text,
+    out_printf(out, " in %s wait%s. Slow means over %s: %s, for %s.\n\n",
+               count_words(result->waits).text, result->waits == 1 ? "" : "s",
                result->slow_ns == TIME_UNKNOWN ? "10 ms (1 ms if real-time)"
                                                : duration_words(result->slow_ns).text,
                count_words(result->slow_waits).text, duration_words(result->slow_total_ns).text);

@@ -116,7 +116,7 @@ static void put_heading(struct out *out, const struct check_result *result)
     out_printf(out, "%s %s%s, ", duration_words(result->span_ns).text, live ? "" : "of ",
                result->facts->format);
     put_load(out, result);
-    out_printf(out, ". %s waits", count_words(result->waits).text);
+    out_printf(out, ". %s wait%s", count_words(result->waits).text, result->waits == 1 ? "" : "s");
     if (result->dropped_waits)
         out_printf(out, "; %s dropped", count_words(result->dropped_waits).text);
     out_text(out, ".\n\n");

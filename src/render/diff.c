@@ -53,14 +53,13 @@ static const char *main_culprit(const struct profile_group *group)
                : NULL;
 }
 
-static void put_main_cause(struct out *out, const struct profile_group *group)
+static char *main_cause(const struct profile_group *group)
 {
     static const char *const labels[CAUSE_COUNT] = {"throttling",  "interrupts",  "softirqs",
                                                     "other tasks", "an idle CPU", "unknown"};
     if (!group->waits.total_ns)
-        out_text(out, "none");
-    else
-        out_name(out, main_culprit(group) ? main_culprit(group) : labels[largest_cause(group)], 0);
+        return xstrdup("none");
+    return escaped_name(main_culprit(group) ? main_culprit(group) : labels[largest_cause(group)]);
 }
 
 /* As in check: the complaint is rarely about a CPU-bound thread, unless it was throttled. */
@@ -95,11 +94,13 @@ static char *verdict_paragraph(const struct diff_pair *pair)
     else
         out_printf(out, "%s a second, up from %s.", duration_words(after_ns).text,
                    duration_words(before_ns).text);
-    out_text(out, " The main cause was ");
-    put_main_cause(out, &pair->sides[BEFORE]);
-    out_text(out, ", and is now ");
-    put_main_cause(out, &pair->sides[AFTER]);
-    out_char(out, '.');
+    char *before = main_cause(&pair->sides[BEFORE]), *after = main_cause(&pair->sides[AFTER]);
+    if (strcmp(before, after) == 0)
+        out_printf(out, " The main cause is still %s.", after);
+    else
+        out_printf(out, " The main cause was %s, and is now %s.", before, after);
+    free(before);
+    free(after);
     return out_take_text(out);
 }
 
@@ -232,8 +233,9 @@ static void put_other(struct out *out, const struct diff_pair *pair)
     struct out *text = out_to_memory();
     out_printf(text, "%s waits %.1f -> %.1f ms per second (main cause: ", pair_words(pair).text,
                (double)before_ns / NS_PER_MS, (double)after_ns / NS_PER_MS);
-    put_main_cause(text, &pair->sides[after_ns > before_ns]);
-    out_char(text, ')');
+    char *cause = main_cause(&pair->sides[after_ns > before_ns]);
+    out_printf(text, "%s)", cause);
+    free(cause);
     out_labelled(out, label, out_take_text(text));
 }
 

@@ -85,6 +85,10 @@ class Check(Case):
         self.assertIn("--show-lost-events", screen)
         self.assertNotIn("No events were lost", screen)
 
+    def test_one_wait_is_singular(self):
+        for command in ("check", "blame"):
+            self.assertIn(" 1 wait.", run(command, "-", stdin=rounds([(HOG, 30000)], count=1)).stdout)
+
     def test_no_line_passes_100_columns(self):
         recording = simulated("--cgroups 5 --quota 20ms --period 100ms --threads 30 --switches 5000")
         for command in ("check", "explain"):
@@ -282,6 +286,9 @@ class Diff(Case):
         screen = run("diff", self.before, self.after).stdout
         for part in ("victim waits 90% less", "similar load", "no overlap"):
             self.assertIn(part, screen)
+
+    def test_a_cause_that_stays_is_named_once(self):
+        self.assertIn("The main cause is still hog.", run("diff", self.before, self.before).stdout)
 
     def test_a_culprit_of_many_threads_is_counted_in_full(self):
         self.after.write_bytes(rounds([(("pool", tid, 10, 120), 1000) for tid in range(10, 30)], count=20))
