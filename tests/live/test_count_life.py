@@ -56,6 +56,10 @@ class Life(CountCase):
         for capabilities in [], ["bpf"]:
             self.assert_one_sentence(self.as_nobody(*capabilities, status=1),
                                      "sudo.*CAP_BPF and CAP_PERFMON")
+
+    def test_a_user_namespace_is_named_as_the_obstacle(self):
+        if run("-Ur", "true", program="unshare", status=None).returncode:
+            self.skipTest("needs user namespaces, which a chroot does not have")
         self.assert_one_sentence(run("-Ur", BINARY, "hist", program="unshare", status=1),
                                  "user namespace")
 
