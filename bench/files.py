@@ -10,7 +10,7 @@ from .peers import label, peer
 from .process import Command, measure, peak_rss_mb
 from .table import Row, Target, figure, number, ratio, times_less
 
-ROUNDS = 5
+ROUNDS = 9
 
 
 def alternate(bench: Bench, *runs: Callable[[], Command]) -> list[list[float]]:

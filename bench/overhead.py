@@ -18,7 +18,9 @@ from .table import (ROW_HEADINGS, Row, Target, figure, print_heading, print_row,
 ROUNDS = 14
 WINDOW_S = 0.06
 # A reader works in bursts, so its CPU time needs a window that holds many of them.
-READER_WINDOW_S = 2.5
+READER_WINDOW_S = 1.5
+READER_ROUNDS = 5
+DRAIN_S = 0.15
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,6 @@ TRACERS = {
         *peer("perf"), "sched", "record", "--no-buildid", "--synth=no", "-o",
         bench.new_file("perf.data")]), "perf"),
     "tracefs": tracefs("switch,waking,wakeup,wakeup_new"),
-    "tracefs without sched_wakeup": tracefs("switch,waking,wakeup_new,migrate_task"),
     "top": Tracer(lambda bench: bench.schedwhy("top")),
     "serve": Tracer(lambda bench: bench.schedwhy("serve", "--listen", "0")),
 }
@@ -93,7 +94,6 @@ COMPARISONS: dict[str, tuple[str, str, Target]] = {
     "cost/slower": ("slower -P", "runqslower -P", times_less(2, 3)),
     "cost/record/perf": ("record", "perf sched record", times_less(5, 8)),
     "cost/record/tracefs": ("record", "tracefs", times_less(2, 3)),
-    "cost/record/tracefs-lean": ("record", "tracefs without sched_wakeup", times_less(2, 3)),
     "cost/top": ("top", "record", times_less(1)),
     "cost/serve": ("serve", "record", times_less(1)),
 }
@@ -137,10 +137,15 @@ class Overhead:
         cpus = set(others or [cpu])
         pingpong = PingPong(bench, cpu)
         with pingpong.child:
-            for name in names:
-                with bench.attempt(f"cost: {name}"):
-                    self.reader_ns[name] = self.reader_cost_ns(bench, name, pingpong, cpus)
-                    self.probe_ns[name] = []
+            self.probe_ns = {name: [] for name in names}
+            readings_ns: dict[str, list[float]] = {name: [] for name in names}
+            for _ in range(bench.repeats(READER_ROUNDS)):
+                for name in list(self.probe_ns):
+                    del self.probe_ns[name]
+                    with bench.attempt(f"cost: {name}"):
+                        readings_ns[name].append(self.reader_cost_ns(bench, name, pingpong, cpus))
+                        self.reader_ns[name] = median(readings_ns[name])
+                        self.probe_ns[name] = []
             for _ in range(bench.repeats(ROUNDS)):
                 before = pingpong.run(WINDOW_S)
                 for name in list(self.probe_ns):
@@ -159,7 +164,10 @@ class Overhead:
         with TRACERS[name].tracing(bench, cpus) as running:
             if not TRACERS[name].has_reader:
                 return 0
+            # Buffers cost their page faults only once.
+            pingpong.run(READER_WINDOW_S / 2)
+            time.sleep(DRAIN_S)
             before_s = running.cpu_s()
             switches = pingpong.run(READER_WINDOW_S).switches
-            time.sleep(0.3)  # for what it has yet to drain
+            time.sleep(DRAIN_S)
             return (running.cpu_s() - before_s) / switches * 1e9

@@ -1,5 +1,6 @@
 """Starting, timing and stopping the programs under test."""
 
+import fcntl
 import os
 import pty
 import shlex
@@ -117,7 +118,8 @@ class Running:
         termios.tcsetwinsize(device, (40, 120))
         pin = ["taskset", "-c", ",".join(map(str, cpus))] if cpus else []
         self.child = subprocess.Popen([*pin, *command], stdin=device, stdout=device, stderr=device,
-                                      env={**os.environ, "TERM": "xterm"}, start_new_session=True)
+                                      env={**os.environ, "TERM": "xterm"}, start_new_session=True,
+                                      preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
         os.close(device)
         self.proc = Path(f"/proc/{self.child.pid}")
         self.drain = threading.Thread(target=self._drain, args=(terminal,), daemon=True)
