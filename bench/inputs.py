@@ -71,7 +71,7 @@ def guest_recording(recorder: str, workload: str) -> Maker:
             command = shlex.join(map(str, peers.peer(name)))
             (folder / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
             (folder / name).chmod(0o755)
-        output_of([PROJECT / "tests" / "guest" / "run", "--kernel", "6.12", "--real-time",
+        output_of([PROJECT / "tests" / "guest" / "run", "--kernel", "6.12", "--timeout", "3600",
                    "--write", folder, PROJECT / "bench" / "record-in-guest", recorder, folder,
                    *bench.tool("mixed", *workload.split())])
         (folder / "recording").rename(path)
