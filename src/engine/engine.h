@@ -48,7 +48,7 @@ struct observer {
     /* At the end of each `period_ns` of trace time, counted from the window's start. */
     void (*tick)(void *self, int64_t time_ns);
     int64_t period_ns;
-    /* It never reads a `wakeup`, or a wait's `prev`. If no observer does, they are not filled. */
+    /* It reads no wait's `prev`, and of a `wakeup` only the time. If all agree, that saves work. */
     bool ignores_wakers;
 };
 

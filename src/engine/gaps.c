@@ -8,7 +8,7 @@ void drop_wait(struct engine *engine, struct thread *thread)
         return;
     engine->totals.dropped_waits++;
     thread->state = THREAD_UNKNOWN;
-    clear_marks(engine, thread);
+    clear_marks(thread);
 }
 
 static bool is_held_by_another(const struct cpu *cpu, const struct thread *thread)
@@ -83,7 +83,7 @@ void on_present(struct engine *engine, const struct event *event)
     if (event->present.prio != PRIO_UNKNOWN)
         thread->id.prio = event->present.prio;
     drop_wait(engine, thread);
-    clear_marks(engine, thread);
+    clear_marks(thread);
     thread->state = THREAD_UNKNOWN;
     thread->scheduled = true;
     if (event->present.left_state != STATE_UNKNOWN) {

@@ -50,12 +50,11 @@ static inline bool is_corrupt(const struct engine *engine, const struct thread *
            (thread->cpu != CPU_UNKNOWN && start_ns < engine->cpus[thread->cpu]->gap_end_ns);
 }
 
-static inline void clear_marks(const struct engine *engine, struct thread *thread)
+static inline void clear_marks(struct thread *thread)
 {
     thread->marks = (struct wait_marks){WAIT_NO_MARK, WAIT_NO_MARK, WAIT_NO_MARK, false, false};
     thread->wait_corrupt = thread->wait_unproven = false;
-    if (!engine->skips_wakers)
-        thread->wakeup.time_ns = TIME_UNKNOWN;
+    thread->wakeup.time_ns = TIME_UNKNOWN;
 }
 
 static ALWAYS_INLINE void begin_wait(struct engine *engine, struct thread *thread,
@@ -73,8 +72,10 @@ static inline void describe_wait(const struct engine *engine, struct wait *wait,
     wait->thread = thread;
     wait->kind = start.kind;
     wait->start_ns = start.start_ns;
-    if (engine->skips_wakers)
+    if (engine->skips_wakers) {
+        wait->wakeup.time_ns = start.kind == WAIT_PREEMPT ? TIME_UNKNOWN : thread->wakeup.time_ns;
         return;
+    }
     bool woken = (start.kind != WAIT_PREEMPT) & (thread->wakeup.time_ns != TIME_UNKNOWN);
     wait->wakeup = *(woken ? &thread->wakeup : &no_wakeup);
 }

@@ -65,7 +65,7 @@ void abandon_slice(struct engine *engine, struct cpu *cpu, int64_t duration_ns)
     thread->state = THREAD_UNKNOWN;
     thread->last_end_ns = TIME_UNKNOWN;
     thread->last_state = STATE_UNKNOWN;
-    clear_marks(engine, thread);
+    clear_marks(thread);
 }
 
 /* A thread is on one CPU at most. */
@@ -88,7 +88,7 @@ static void find_running(struct engine *engine, struct cpu *cpu, struct thread *
     if (!was_running) {
         int64_t waking_ns = thread->marks.waking_ns;
         drop_wait(engine, thread);
-        clear_marks(engine, thread);
+        clear_marks(thread);
         /* After a marked gap, its last waking may still be the early one that ends this sleep. */
         if (engine->totals.gaps && cpu->gap_end_ns < engine->totals.last_ns)
             thread->marks.waking_ns = waking_ns;
@@ -113,7 +113,7 @@ void complete_skewed_wait(struct engine *engine, struct thread *thread, int64_t 
     cpu->lacks_start = false;
     engine->totals.unstarted_waits--;
     complete_late_wait(engine, cpu, (struct wait_start){time_ns, kind});
-    clear_marks(engine, thread);
+    clear_marks(thread);
 }
 
 /* The thread that leaves is not the one that we had here. Returns it, or NULL if none leaves. */
@@ -183,7 +183,7 @@ static inline void switch_out(struct engine *engine, struct cpu *cpu, struct thr
     } else if (unlikely(thread->marks.waking_ns != WAIT_NO_MARK)) {
         /* The waking that really ends this sleep may come from a CPU that we cannot see. */
         if (engine->facts->some_cpus_missing || engine->facts->some_tasks_missing)
-            clear_marks(engine, thread);
+            clear_marks(thread);
         else
             begin_wait(engine, thread, THREAD_EARLY_WAKING);
     }
@@ -228,7 +228,7 @@ static inline void switch_in(struct engine *engine, struct cpu *cpu, struct thre
         history_switch(engine, event->cpu, thread, event->time_ns);
     if (thread != cpu->idle) {
         end_wait(engine, cpu, thread, was_seen_before);
-        clear_marks(engine, thread);
+        clear_marks(thread);
     }
     mark_running(thread, cpu);
     NOTIFY(engine, slice_begin, &cpu->slice);

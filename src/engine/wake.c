@@ -53,6 +53,7 @@ static ALWAYS_INLINE void note_wakeup(struct engine *engine, struct thread *thre
     struct thread *current = cpu->slice.thread;
     struct wakeup *wakeup = &thread->wakeup;
     int32_t tid = event->wake.current_tid;
+    wakeup->time_ns = event->time_ns;
     if (likely(current && (current->id.tid == tid || tid == ID_UNKNOWN))) {
         if (unlikely(current->id.pid == ID_UNKNOWN) && event->wake.current_pid > 0)
             set_pid(engine, current, event->wake.current_pid);
@@ -62,7 +63,6 @@ static ALWAYS_INLINE void note_wakeup(struct engine *engine, struct thread *thre
     } else {
         wakeup->current = unexpected_current(engine, cpu, event);
     }
-    wakeup->time_ns = event->time_ns;
     wakeup->stack = event->wake.stack;
     wakeup->cpu = (int16_t)event->cpu;
     wakeup->target_cpu = event->wake.target_cpu;
@@ -117,7 +117,7 @@ static void restart_after_missed_run(struct engine *engine, struct thread *threa
     engine->totals.dropped_waits +=
         !(thread->wait_unproven && thread->marks.out_ns != WAIT_NO_MARK);
     thread->state = THREAD_UNKNOWN;
-    clear_marks(engine, thread);
+    clear_marks(thread);
 }
 
 void on_waking(struct engine *engine, const struct event *event)

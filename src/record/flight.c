@@ -241,7 +241,8 @@ void flight_attach(struct flight *flight, struct engine *engine, bool live)
     flight->engine = engine;
     flight->recorder = recorder_new(engine, (struct swy_sink){flight, keep_chunk}, live);
     if (flight->options.trigger_ns != TIME_UNKNOWN)
-        engine_observe(engine, &(struct observer){.self = flight, .wait = on_wait});
+        engine_observe(engine,
+                       &(struct observer){.self = flight, .wait = on_wait, .ignores_wakers = true});
 }
 
 void flight_free(struct flight *flight)

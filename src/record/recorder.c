@@ -32,7 +32,9 @@ struct recorder *recorder_new(struct engine *engine, struct swy_sink sink, bool 
     recorder->writer = swy_writer_new(engine_facts(engine)->stacks, sink);
     recorder->live = live;
     recorder->reach_ns = TIME_UNKNOWN;
-    engine_observe(engine, &(struct observer){.self = recorder, .slice_end = on_slice_end});
+    engine_observe(
+        engine,
+        &(struct observer){.self = recorder, .slice_end = on_slice_end, .ignores_wakers = true});
     return recorder;
 }
 

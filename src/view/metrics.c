@@ -268,9 +268,11 @@ struct metrics_view *metrics_view_new(struct engine *engine, const struct metric
     view->options = *options;
     view->other = insert_series(view, 0, "other");
     view->other->shown = true;
-    engine_observe(
-        engine,
-        &(struct observer){.self = view, .wait = on_wait, .tick = sweep, .period_ns = SWEEP_NS});
+    engine_observe(engine, &(struct observer){.self = view,
+                                              .wait = on_wait,
+                                              .tick = sweep,
+                                              .period_ns = SWEEP_NS,
+                                              .ignores_wakers = true});
     return view;
 }
 

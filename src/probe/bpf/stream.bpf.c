@@ -114,7 +114,8 @@ int stream_switch(__u64 *arguments)
     }
     if (next->pid) {
         watch_thread(next, visit.now_ns);
-        watch_groups(next, visit.now_ns);
+        if (HAS_GROUPS && (!prev->pid || next->se.cfs_rq != prev->se.cfs_rq))
+            watch_groups(next, visit.now_ns);
     }
     __u32 extra = state_letter(arguments[0], prev) << 8 | record_prio(next->prio);
     send_record(&visit, RECORD_SWITCH, prev->prio, record_what(prev->pid, next->pid, extra));

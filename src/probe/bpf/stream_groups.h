@@ -156,13 +156,17 @@ static __always_inline void watch_groups(const struct task_struct___stream *task
     if (!HAS_GROUPS || !task->se.parent)
         return;
     struct cfs_rq___stream *queue = task->se.cfs_rq;
-    __u64 hash = queue->tg->shares << 32 ^ now_ns >> LIMITS_AGE_SHIFT;
-    if (HAS_BANDWIDTH)
-        hash = mix(mix(hash, queue->throttle_count << 1 | queue->runtime_enabled),
-                   queue->throttled_clock);
+    __u64 state = 0, clocks_ns = 0;
+    if (HAS_BANDWIDTH) {
+        state = queue->throttle_count << 1 | queue->runtime_enabled;
+        clocks_ns = queue->throttled_clock;
+    }
+    /* The factor tells which of the two clocks holds a time. */
     if (bpf_core_field_exists(queue->throttled_clock_self))
-        hash = mix(hash, queue->throttled_clock_self);
-    struct fingerprint print = fact_of(FACT_QUEUE, number_from(queue), hash);
+        clocks_ns += 3 * queue->throttled_clock_self;
+    struct fingerprint print = fingerprint_of(
+        mix(FACT_QUEUE, number_from(queue)), mix_four(queue->tg->shares, now_ns >> LIMITS_AGE_SHIFT,
+                                                      control.epoch << 32 | state, clocks_ns));
     if (unlikely(is_news(print))) {
         describe_groups(address_of(task), now_ns);
         remember(print, now_ns);

@@ -80,17 +80,18 @@ thread_fingerprint(const struct task_struct___stream *task)
 {
     __u64 settings = (__u64)task->nr_cpus_allowed << 32 | task->policy << 16 |
                      task->rt_priority << 8 | task->static_prio;
-    /* The address tells apart two threads that had one id. */
-    __u64 hash = mix(control.epoch << 48 ^ settings, number_from(task));
-    hash = mix(hash, number_from(task->cgroups));
-    if (bpf_core_field_exists(task->sched_task_group))
-        hash = mix(hash, number_from(task->sched_task_group));
+    __u64 group =
+        bpf_core_field_exists(task->sched_task_group) ? number_from(task->sched_task_group) : 0;
     const unsigned long *mask = task->cpus_mask.bits;
     /* Or else each index would be checked against this kernel, wanted or not. */
     barrier_var(mask);
+    /* The address tells apart two threads that had one id. */
+    __u64 hash = mix(mix_four(settings, number_from(task), number_from(task->cgroups), group) +
+                         (control.epoch << 32),
+                     mask[0]);
 #pragma unroll
-    for (__u32 i = 0; i < WATCHED_MASK_WORDS; i++)
-        if (i == 0 || i < setup.mask_words)
+    for (__u32 i = 1; i < WATCHED_MASK_WORDS; i++)
+        if (i < setup.mask_words)
             hash = mix(hash, mask[i]);
         else
             break;

@@ -50,6 +50,13 @@ static __always_inline __u64 mix(__u64 hash, __u64 value)
     return hash ^ hash >> 32;
 }
 
+/* For the hot path: these multiply side by side. Only the high bits of the result are mixed. */
+static __always_inline __u64 mix_four(__u64 a, __u64 b, __u64 c, __u64 d)
+{
+    return a * 0x9e3779b97f4a7c15ULL + b * 0xc2b2ae3d27d4eb4fULL + c * 0xd6e8feb86659fd93ULL +
+           d * 0xa0761d6478bd642fULL;
+}
+
 struct fingerprint {
     struct sent_set *set;
     __u64 value; /* its low bits tell the keys of one set apart */

@@ -17,7 +17,7 @@
 #define LARGEST_LANE (1U << 18)
 #define SMALLEST_LANE (1U << 13)
 /* What the reader takes at one time, over all CPUs: a fraction of a millisecond's work. */
-#define BURST_RECORDS 8192U
+#define BURST_RECORDS 16384U
 #define SMALLEST_BELL 256U
 
 #define RING_BYTES (1U << 20)
