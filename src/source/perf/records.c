@@ -57,6 +57,7 @@ static void lay_out(struct attr *attr, bool has_trailer)
         at += 8;
     }
     attr->fixed_size = at;
+    attr->placed_size = attr->id_at && attr->time_at && attr->cpu_at ? at : UINT32_MAX;
     if (!has_trailer)
         return;
     uint64_t from_cpu = SAMPLE_CPU | SAMPLE_IDENTIFIER;

@@ -77,6 +77,8 @@ struct attr {
     const struct tracepoint *tracepoint; /* NULL if its samples are of no use */
     uint16_t tid_at, time_at, cpu_at, id_at;
     uint16_t fixed_size; /* of a sample, up to the fields whose size varies */
+    uint32_t
+        placed_size; /* the same if they have an id, a time and a CPU; else more than any has */
     /* In other records these count back from the end. */
     uint16_t time_back, cpu_back, trailer_size;
     uint64_t sample_type, read_format;

@@ -13,6 +13,8 @@
 #define ROUND_SPACING (UINT64_C(64) << 10)
 #define ROUND_LIMIT 1024
 #define ID_VOTES 64
+/* Few enough that their bytes stay in the nearest cache. */
+#define LISTED_SAMPLES 64U
 #define DECODED_PER_BLOCK (BLOCK_SIZE / sizeof(union decoded))
 
 bool survey_knows_ids(const struct survey *survey)
@@ -160,18 +162,66 @@ size_t survey_records(struct survey *survey, struct block *block, uint8_t *buffe
     return at;
 }
 
-/* False if the record is of no use. */
-static inline bool decode_record(struct survey *survey, const struct attrs *attrs,
-                                 const uint8_t *record, size_t size, union decoded *decoded)
+struct listed_sample {
+    const struct attr *attr;
+    const uint8_t *bytes;
+};
+
+/*
+ * Walks the sound samples of the usual form from `*at`, and lists those of use. Apart from their
+ * decoding, this fits the registers and needs no branch on the kind of event.
+ */
+static __attribute__((noinline)) size_t list_samples(struct survey *survey, const uint8_t **at,
+                                                     const uint8_t *end, struct listed_sample *list,
+                                                     size_t room)
 {
-    if (likely(record_type(record) == RECORD_SAMPLE)) {
-        const struct attr *attr = sample_attr(attrs, record, size);
+    const struct attrs attrs = survey->header->attrs;
+    const uint8_t *sample = *at;
+    struct listed_sample *next = list, *full = list + room;
+    int64_t oldest_ns = survey->oldest_ns, newest_ns = survey->newest_ns;
+    if (!attrs.id_at || !oldest_ns || (size_t)(end - sample) < attrs.id_at + 8)
+        return 0;
+    for (const uint8_t *last = end - attrs.id_at - 8; next < full && sample <= last;) {
+        uint64_t place = load_u64(sample + attrs.id_at) - attrs.first_id;
+        if (unlikely(record_type(sample) != RECORD_SAMPLE || place >= attrs.by_near_id.count))
+            break;
+        const struct attr *attr = attrs.by_near_id.items[place];
+        size_t size = record_size(sample);
+        if (unlikely(!attr || size < attr->placed_size || size > (size_t)(end - sample)))
+            break;
+        int64_t time_ns = (int64_t)load_u64(sample + attr->time_at);
+        uint32_t cpu = load_u32(sample + attr->cpu_at);
+        if (unlikely(time_ns < oldest_ns || time_ns > TIME_MAX || cpu >= CPU_LIMIT))
+            break;
+        survey->cpu_newest_ns[cpu] = time_ns;
+        newest_ns = MAX(newest_ns, time_ns);
+        *next = (struct listed_sample){attr, sample};
+        next += attr->tracepoint != NULL;
+        sample += size;
+    }
+    survey->newest_ns = newest_ns;
+    *at = sample;
+    return (size_t)(next - list);
+}
+
+static ALWAYS_INLINE void decode_sample(struct survey *survey, struct listed_sample sample,
+                                        union decoded *decoded)
+{
+    struct sample_task task;
+    if (unlikely(!sample_decode(sample.attr, sample.bytes, &decoded->event, &task)))
+        survey->unreadable++;
+}
+
+/* Takes a record of any kind. False if it is of no use. */
+static bool decode_record(struct survey *survey, const uint8_t *record, union decoded *decoded)
+{
+    size_t size = record_size(record);
+    if (record_type(record) == RECORD_SAMPLE) {
+        const struct attr *attr = sample_attr(&survey->header->attrs, record, size);
         look_at_sample(survey, attr, record);
         if (!attr || !attr->tracepoint)
             return false;
-        struct sample_task task;
-        if (unlikely(!sample_decode(attr, record, &decoded->event, &task)))
-            survey->unreadable++;
+        decode_sample(survey, (struct listed_sample){attr, record}, decoded);
         return true;
     }
     int64_t time_ns = look_at_other(survey, record);
@@ -183,25 +233,43 @@ static inline bool decode_record(struct survey *survey, const struct attrs *attr
     return true;
 }
 
-/* Stops early if the block of decoded records fills. */
-static size_t decode_into_block(struct survey *survey, const uint8_t *buffer, size_t at, size_t end)
+/* `next` has been filled. Returns the start of the run that it belongs to. */
+static inline union decoded *extend_run(struct survey *survey, union decoded *run,
+                                        union decoded *next)
 {
-    const struct attrs attrs = survey->header->attrs;
-    struct block *block = survey->decoded_block;
-    union decoded *all = (void *)block->bytes, *run = all + survey->decoded_count, *next = run;
-    for (size_t size; next < all + DECODED_PER_BLOCK && (size = whole_size(buffer + at, end - at));
-         at += size) {
-        if (!decode_record(survey, &attrs, buffer + at, size, next))
-            continue;
-        if (unlikely(next->event.time_ns < survey->previous_ns)) {
-            order_add_decoded(survey->order, block, run, next);
-            run = next;
-        }
-        survey->previous_ns = next++->event.time_ns;
+    if (unlikely(next->event.time_ns < survey->previous_ns)) {
+        order_add_decoded(survey->order, survey->decoded_block, run, next);
+        run = next;
     }
-    order_add_decoded(survey->order, block, run, next);
+    survey->previous_ns = next->event.time_ns;
+    return run;
+}
+
+/* Stops early if the block of decoded records fills. */
+static size_t decode_into_block(struct survey *survey, const uint8_t *buffer, size_t begin,
+                                size_t size)
+{
+    const uint8_t *at = buffer + begin, *end = buffer + size;
+    union decoded *all = (void *)survey->decoded_block->bytes, *full = all + DECODED_PER_BLOCK;
+    union decoded *run = all + survey->decoded_count, *next = run;
+    while (next < full && whole_size(at, (size_t)(end - at))) {
+        struct listed_sample list[LISTED_SAMPLES];
+        const uint8_t *first = at;
+        size_t room = MIN((size_t)(full - next), LISTED_SAMPLES);
+        const struct listed_sample *list_end = list + list_samples(survey, &at, end, list, room);
+        for (const struct listed_sample *sample = list; sample < list_end; sample++) {
+            decode_sample(survey, *sample, next);
+            run = extend_run(survey, run, next++);
+        }
+        if (at != first)
+            continue;
+        if (decode_record(survey, at, next))
+            run = extend_run(survey, run, next++);
+        at += record_size(at);
+    }
+    order_add_decoded(survey->order, survey->decoded_block, run, next);
     survey->decoded_count = (size_t)(next - all);
-    return at;
+    return (size_t)(at - buffer);
 }
 
 size_t survey_decode_records(struct survey *survey, const uint8_t *buffer, size_t begin, size_t end)

@@ -47,16 +47,6 @@ static void pass_limit(struct tracedat_layout *layout, struct cursor *cursor, co
     cursor->failed = true;
 }
 
-static void read_kallsyms(struct tracedat_layout *layout, struct cursor *cursor)
-{
-    uint32_t size = cursor_u32(cursor);
-    const uint8_t *text = layout->symbols ? cursor_take(cursor, size) : NULL;
-    if (text)
-        symbols_offer_kallsyms(layout->symbols, (const char *)text, size);
-    else
-        cursor_skip(cursor, size);
-}
-
 static void read_saved_names(struct tracedat_layout *layout, struct cursor *cursor)
 {
     free(layout->saved_names);
@@ -131,7 +121,8 @@ static bool read_v6(struct tracedat_layout *layout, struct cursor *cursor, struc
 {
     if (!tracing_data_read_formats(&layout->tracing, cursor, error))
         return false;
-    read_kallsyms(layout, cursor);
+    layout->kallsyms_offset = cursor->offset;
+    cursor_skip(cursor, cursor_u32(cursor));
     cursor_skip(cursor, cursor_u32(cursor)); /* printk formats */
     read_saved_names(layout, cursor);
     uint32_t cpu_count = cursor_u32(cursor);
@@ -249,7 +240,7 @@ static bool read_options_v7(struct tracedat_layout *layout, struct options_v7 *o
 static bool read_section(struct tracedat_layout *layout, const struct options_v7 *options,
                          enum option id)
 {
-    if (!options->section_offsets[id] || (id == OPTION_KALLSYMS && !layout->symbols))
+    if (!options->section_offsets[id])
         return id != OPTION_PAGE_LAYOUT && id != OPTION_EVENT_FORMATS;
     struct cursor section = open_section(layout, options->section_offsets[id], id);
     if (id == OPTION_PAGE_LAYOUT)
@@ -258,8 +249,6 @@ static bool read_section(struct tracedat_layout *layout, const struct options_v7
         tracing_data_read_ftrace_formats(&layout->tracing, &section);
     else if (id == OPTION_EVENT_FORMATS)
         tracing_data_read_event_formats(&layout->tracing, &section);
-    else if (id == OPTION_KALLSYMS)
-        read_kallsyms(layout, &section);
     else
         read_saved_names(layout, &section);
     bool ok = !section.failed;
@@ -349,9 +338,10 @@ static bool read_v7(struct tracedat_layout *layout, struct cursor *cursor, struc
                    "its index is cut short or damaged at byte %" PRIu64
                    ", so whole buffers may be missing",
                    offset);
-    if (!read_section(layout, &options, OPTION_KALLSYMS) ||
-        !read_section(layout, &options, OPTION_SAVED_NAMES))
-        facts_note(layout->facts, "its saved names of threads or kernel functions are damaged");
+    layout->kallsyms_offset = options.section_offsets[OPTION_KALLSYMS];
+    layout->has_sections = true;
+    if (!read_section(layout, &options, OPTION_SAVED_NAMES))
+        facts_note(layout->facts, "its saved names of threads are damaged");
     layout->facts->truncated |= !whole;
     return tracepoints_finish(&layout->tracing.tracepoints, error);
 }
@@ -389,6 +379,24 @@ bool tracedat_layout_read(struct tracedat_layout *layout, struct error *error)
                tracing->page_data.offset < commit.offset + commit.size))
         return fail_damaged(layout, "description of a buffer page", error);
     return ok;
+}
+
+void tracedat_load_kallsyms(struct tracedat_layout *layout)
+{
+    uint64_t offset = layout->kallsyms_offset;
+    if (!offset)
+        return;
+    layout->kallsyms_offset = 0;
+    struct cursor cursor = layout->has_sections
+                               ? open_section(layout, offset, OPTION_KALLSYMS)
+                               : cursor_on_input(layout->input, offset, UINT64_MAX);
+    uint32_t size = cursor_u32(&cursor);
+    const uint8_t *text = cursor_take(&cursor, size);
+    if (cursor.failed)
+        facts_note(layout->facts, "its saved names of kernel functions are damaged");
+    else if (text)
+        symbols_offer_kallsyms(layout->symbols, (const char *)text, size);
+    cursor_free(&cursor);
 }
 
 void tracedat_layout_free(struct tracedat_layout *layout)

@@ -53,12 +53,16 @@ struct tracedat_layout {
     char losses_buffer_name[64];     /* that the next statistics are about */
     char *saved_names, *saved_tgids; /* lines of "TID NAME" and "TID TGID"; each may be NULL */
     const char *limit_passed;        /* such as "64 buffers" */
+    uint64_t kallsyms_offset;        /* 0 once they are loaded */
+    bool has_sections;               /* as version 7 does */
     /* Nanoseconds are (ticks * multiplier >> shift) + offset. A multiplier of 0 stands for 1. */
     uint32_t multiplier, shift;
     uint64_t offset_ns;
 };
 
 bool tracedat_layout_read(struct tracedat_layout *layout, struct error *error);
+/* Before the first stack. Every file holds megabytes of them, and few have a stack. */
+void tracedat_load_kallsyms(struct tracedat_layout *layout);
 void tracedat_layout_free(struct tracedat_layout *layout);
 /* Says what is wrong, such as "is corrupt", unless the bytes expand to exactly `out_size`. */
 const char *tracedat_expand(struct tracedat_layout *layout, struct decompress_buffers buffers);

@@ -118,8 +118,10 @@ static int64_t take_stacks(struct tracedat_source *dat, struct stream *stream, s
         previous_ns = stream->time_ns;
         step(dat, stream);
     }
-    if (event_stack(event) && stack.kernel_depth + stack.user_depth)
+    if (event_stack(event) && stack.kernel_depth + stack.user_depth) {
+        tracedat_load_kallsyms(&dat->layout);
         *event_stack(event) = symbols_stack(dat->layout.symbols, &stack);
+    }
     return previous_ns;
 }
 

@@ -55,7 +55,7 @@ static inline bool payload_name(struct payload payload, enum field_role role, st
     return true;
 }
 
-static inline bool decode_switch(struct payload payload, struct event *event)
+static ALWAYS_INLINE bool decode_switch(struct payload payload, struct event *event)
 {
     const struct task_states *states = &payload.tracepoint->states;
     uint32_t state = (uint32_t)payload_int(payload, FIELD_VALUE);
@@ -76,7 +76,7 @@ static inline bool decode_switch(struct payload payload, struct event *event)
     return (prev | next) >= 0;
 }
 
-static inline bool decode_wake(struct payload payload, struct event *event)
+static ALWAYS_INLINE bool decode_wake(struct payload payload, struct event *event)
 {
     int32_t tid = payload_int(payload, FIELD_TID), current = payload_int(payload, FIELD_CURRENT);
     event->tid = tid;
@@ -97,8 +97,7 @@ bool decode_uncommon(const struct tracepoint *tracepoint, const uint8_t *bytes, 
                      struct event *event);
 
 /* Fills all but the time and the CPU. False if the payload is damaged. */
-static inline __attribute__((always_inline)) bool payload_decode(struct payload payload,
-                                                                 struct event *event)
+static ALWAYS_INLINE bool payload_decode(struct payload payload, struct event *event)
 {
     if (unlikely(payload.size < payload.tracepoint->least_size))
         return false;
