@@ -40,8 +40,10 @@ class Throttling(StreamCase):
             actor.kill()
         for actor in actors:
             actor.wait()
-        # A group can stay throttled after its last thread has gone.
-        time.sleep(1.1 * PERIOD_US / 1e6)
+        # A group stays throttled after its last thread has gone, until it has paid its debt.
+        before = None
+        while before != (before := [cgroup.stat()["nr_throttled"] for cgroup in limited]):
+            time.sleep(1.1 * PERIOD_US / 1e6)
         return recorder.finish()
 
     def assert_matches_kernel(self, events, cgroup):
