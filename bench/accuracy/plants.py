@@ -1,9 +1,10 @@
 """Each cause in the ways that it comes about, with the answer that the definitions give."""
 
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .stage import CPUS, Cgroup, Stage, Thread
+from .stage import CPUS, Cgroup, Stage, Thread, autogroups_apply
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ def neighbour_in_another_session(stage: Stage) -> Truth:
     victim = either(stage)
     hogs = [computer(stage, cpu) for cpu in CPUS * stage.chance.randint(2, 4)]
     stage.session([victim])
-    stage.session(*([hog] for hog in hogs))
+    # Without autogroups, the scheduler does not group a session's processes.
+    stage.session(*([[hog] for hog in hogs] if autogroups_apply() else [hogs]))
     return Truth(victim, hogs, may_escape=True)
 
 
@@ -168,9 +170,16 @@ def with_no_idle_cpu(plant: Plant) -> Plant:
     return crowded
 
 
+def not_by_timer_on_rt(victim: Thread) -> Thread:
+    """On PREEMPT_RT a sleeper never queues behind a real-time thread: its timer's thread does."""
+    if "PREEMPT_RT" in platform.version():
+        return Thread(victim.name, 1000, cpu=victim.cpu)
+    return victim
+
+
 def realtime_on_its_cpu(stage: Stage) -> Truth:
     cpu = any_cpu(stage)
-    victim = ticker(stage, cpu) if stage.chance.random() < 0.5 else either(stage, cpu)
+    victim = not_by_timer_on_rt((ticker if stage.chance.random() < 0.5 else either)(stage, cpu))
     hog = burster(stage, cpu)
     stage.session([victim])
     stage.session([hog])
@@ -178,7 +187,7 @@ def realtime_on_its_cpu(stage: Stage) -> Truth:
 
 
 def realtime_on_every_cpu(stage: Stage) -> Truth:
-    victim, model = ticker(stage), burster(stage, 0)
+    victim, model = not_by_timer_on_rt(ticker(stage)), burster(stage, 0)
     hogs = [Thread(model.name, model.run_us, model.sleep_us, model.priority, cpu) for cpu in CPUS]
     stage.session([victim])
     stage.session(hogs)

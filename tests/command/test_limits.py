@@ -12,6 +12,7 @@ from kernel_traces import TraceCase, entry, page, sample, switch
 
 MIB = 1 << 20
 SANITIZED = b"__asan_init" in BINARY.read_bytes()
+EMULATED = BINARY.read_bytes().startswith(b"#!")
 SWITCH = "a-%d [%03d] 1.000000: sched_switch: a:%d [120] S ==> b:%d [120]\n"
 PERFETTO = (FIXTURES / "perfetto" / "chain-deflate.pftrace").read_bytes()
 PAGES = page(1, entry(0, switch(1, 2)))
@@ -41,8 +42,8 @@ class Limits(TraceCase):
         def cap():
             resource.setrlimit(resource.RLIMIT_CPU, (30 if SANITIZED else 5,) * 2)
             resource.setrlimit(resource.RLIMIT_FSIZE, (128 * MIB,) * 2)
-            # AddressSanitizer reserves terabytes.
-            if not SANITIZED:
+            # AddressSanitizer reserves terabytes, and QEMU a buffer for its translations.
+            if not SANITIZED and not EMULATED:
                 resource.setrlimit(resource.RLIMIT_DATA, (memory_mib * MIB,) * 2)
         done = run(*command or ["info"], self.saved(data), status=None, preexec_fn=cap)
         self.assertIn(done.returncode, (0, 1), done.stderr)

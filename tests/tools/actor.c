@@ -24,6 +24,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "support/spin.h"
 
 #define DONOR_PRIORITY 10
 #define FLOOD_SWITCHES 280000
@@ -39,10 +40,7 @@ static void print_tid(void)
 static void compute_for(int64_t length_ns)
 {
     for (int64_t until_ns = monotonic_now_ns() + length_ns; monotonic_now_ns() < until_ns;) {
-#ifdef __x86_64__
-        /* Lets an emulator that runs its CPUs in turn move on to the next. */
-        __builtin_ia32_pause();
-#endif
+        spin_hint();
     }
 }
 

@@ -22,6 +22,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "support/spin.h"
 
 /* A longer step of the clock was spent off the CPU. */
 #define LONGEST_STEP_NS (500 * NS_PER_US)
@@ -38,9 +39,7 @@ static void step(void)
 {
     for (int i = 0; i < 100; i++)
         __asm__ volatile(".rept 500\nnop\n.endr");
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#endif
+    spin_hint();
 }
 
 static void compute(int64_t left_ns)

@@ -19,6 +19,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "support/spin.h"
 
 #define DECOY_NS (200 * NS_PER_US)
 #define REST_US 20000
@@ -39,10 +40,7 @@ static _Atomic int64_t hog_until_ns, decoy_left_ns, victim_ran_ns;
 static void spin_until(const _Atomic int64_t *until_ns)
 {
     while (monotonic_now_ns() < *until_ns) {
-#ifdef __x86_64__
-        /* Lets an emulator that runs its CPUs in turn move on to the next. */
-        __builtin_ia32_pause();
-#endif
+        spin_hint();
     }
 }
 
