@@ -1,5 +1,6 @@
 """Each cause in the ways that it comes about, with the answer that the definitions give."""
 
+import os
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ class Truth:
     limiter: Cgroup | None = None
     # A sleeper's fair share may be enough for it, and then there is nothing to find.
     may_escape: bool = False
+    options: tuple[str, ...] = ()  # for `check`
 
 
 Plant = Callable[[Stage], Truth]
@@ -149,7 +151,7 @@ def quota_spent_by_itself(stage: Stage) -> Truth:
 
 
 def quota_spent_by_its_collector(stage: Stage) -> Truth:
-    victim, group, workers = ticker(stage), limited(stage, 0.15, 0.5), pool(stage, 1, 1)
+    victim, group, workers = ticker(stage), limited(stage, 0.1, 0.25), pool(stage, 1, 1)
     stage.session([victim, *workers], cgroup=group)
     return Truth(victim, workers, group)
 
@@ -179,7 +181,8 @@ def not_by_timer_on_rt(victim: Thread) -> Thread:
 
 def realtime_on_its_cpu(stage: Stage) -> Truth:
     cpu = any_cpu(stage)
-    victim = not_by_timer_on_rt((ticker if stage.chance.random() < 0.5 else either)(stage, cpu))
+    victim = ticker(stage, cpu) if stage.chance.random() < 0.5 else either(stage, cpu)
+    victim = not_by_timer_on_rt(victim)
     hog = burster(stage, cpu)
     stage.session([victim])
     stage.session([hog])
@@ -278,7 +281,8 @@ def healthy_on_a_cpu_of_its_own(stage: Stage) -> Truth:
 def healthy_above_a_crowd(stage: Stage) -> Truth:
     victim = ticker(stage, priority=30)
     stage.session([victim], pool(stage))
-    return Truth(victim)
+    # An emulated interrupt can really hold it up for longer than the usual 1 ms.
+    return Truth(victim, options=("--slow", "5ms") if "SCHEDWHY_GUEST" in os.environ else ())
 
 
 def healthy_beside_a_throttled_cgroup(stage: Stage) -> Truth:

@@ -54,7 +54,7 @@ def perform(stage: Stage, plant: Plant, seconds: float, live: bool = True) -> Ou
     rows = []
     start_s, queued_s = time.monotonic(), truth.victim.queued_s()
     if live:
-        rows = stage.rows("check", "--duration", f"{seconds}s")
+        rows = stage.rows("check", *truth.options, "--duration", f"{seconds}s")
     else:
         time.sleep(seconds)
     outcome = Outcome(truth, start_s, time.monotonic(), truth.victim.queued_s() - queued_s)
@@ -74,7 +74,7 @@ def judge_recorded(stage: Stage, outcomes: list[Outcome]) -> Iterator[None]:
         yield
     for outcome in outcomes:
         window = f"{outcome.start_s:.6f},{outcome.end_s:.6f}"
-        outcome.find_victim(stage.rows("check", "--time", window, trace))
+        outcome.find_victim(stage.rows("check", *outcome.truth.options, "--time", window, trace))
 
 
 @dataclass(frozen=True)
