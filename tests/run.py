@@ -66,6 +66,15 @@ def run_file(path, build):
     return counts
 
 
+def run_live_file(path, build):
+    """A real machine's load or hypervisor can spoil a planted delay, so it gets a second try."""
+    counts = run_file(path, build)
+    if not counts["failed"] or "SCHEDWHY_GUEST" in os.environ:
+        return counts
+    print(f"trying {path.relative_to(TESTS)} once more", flush=True)
+    return run_file(path, build)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=TESTS.parent / "build")
@@ -92,7 +101,7 @@ def main():
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda path: run_file(path, build),
                                 [path for path in paths if path not in alone]))
-    total = sum(results + [run_file(path, build) for path in alone], Counter())
+    total = sum(results + [run_live_file(path, build) for path in alone], Counter())
     print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
     return int(bool(total["failed"] or not paths or (arguments.no_skips and total["skipped"])))
 

@@ -43,8 +43,9 @@ class Selection(CountCase):
 
     def test_a_command_brings_its_descendants_and_nothing_else(self):
         for under in (), PRIVATE_PIDS:
+            # LeakSanitizer would add a process of its own.
             done = run(*under, BINARY, "hist", "-P", "--format", "json", "--", "sh", "-c",
-                       f"({TOOLS / 'plant'} -n 1 >&2; :); :", program="env")
+                       f"(ASAN_OPTIONS=detect_leaks=0 {TOOLS / 'plant'} -n 1 >&2; :); :", program="env")
             # A process that is preempted just after it was reaped has no id in the namespace.
             rows = [row for row in json_rows(done.stdout) if row["pid"] < OUTSIDE_ID_BASE]
             ids = json_rows(re.search(r"\{.*", done.stderr)[0])[0]

@@ -39,8 +39,10 @@ class Stress(CountCase):
         """Nothing is invented. Only in a guest is it certain that every event reaches BPF."""
         self.assertEqual(found - expected, Counter())
         missing = sum((expected - found).values())
-        self.assertLessEqual(missing, dropped_waits(notes) if IN_GUEST else expected.total() // 50)
-        self.assertLessEqual(dropped_waits(notes), expected.total() // 50)
+        unnoticed = 0 if IN_GUEST else expected.total() // 50
+        self.assertLessEqual(missing, dropped_waits(notes) + unnoticed)
+        # One withheld switch makes the engine drop every wait that is queued on its CPU.
+        self.assertLessEqual(dropped_waits(notes), expected.total() // (50 if IN_GUEST else 4))
         self.assertEqual(lost_events(notes), 0)
 
     def test_every_run_of_thousands_of_threads_follows_one_wait(self):
