@@ -132,3 +132,9 @@ class WhatATraceCannotAnswer(Case):
         starved = trace(*START, wake(10, 1, DB, WORKER, 0), switch(900010, 1, DB, "S", IDLE))
         self.assertIn("worker[11] was still waiting when the trace ended, after 900 ms",
                       run("latency", "-", stdin=starved).stderr)
+
+    def test_many_missing_wakeups_are_noted(self):
+        naps = [event for at in range(100, 600, 100)
+                for event in (switch(at, 1, DB, "S", IDLE), switch(at + 50, 1, IDLE, "R", DB))]
+        unwoken = trace(*START, wake(10, 1, DB, WORKER, 0), *naps)
+        self.assertIn("5 sleepers ran with no wakeup", run("latency", "-", stdin=unwoken).stderr)

@@ -38,12 +38,12 @@ class Stress(CountCase):
     def assert_all_but_few(self, found, expected, notes):
         """Nothing is invented. Only in a guest is it certain that every event reaches BPF."""
         self.assertEqual(found - expected, Counter())
+        self.assertEqual(lost_events(notes), 0)
         missing = sum((expected - found).values())
         unnoticed = 0 if IN_GUEST else expected.total() // 50
-        self.assertLessEqual(missing, dropped_waits(notes) + unnoticed)
+        self.assertLessEqual(missing, dropped_waits(notes) + unnoticed, notes)
         # One withheld switch makes the engine drop every wait that is queued on its CPU.
         self.assertLessEqual(dropped_waits(notes), expected.total() // (50 if IN_GUEST else 4))
-        self.assertEqual(lost_events(notes), 0)
 
     def test_every_run_of_thousands_of_threads_follows_one_wait(self):
         self.set_pid_max_in_guest(1 << 22)
@@ -71,7 +71,9 @@ class Stress(CountCase):
         self.set_pid_max_in_guest(400)
         children = 160 if IN_GUEST else 1000
         for command in ["slower", "0"], ["waits"]:
-            done = run(*command, "--format", "json", "--", TOOLS / "swarm", "forks", children)
+            # LeakSanitizer would add a process of its own.
+            done = run(*command, "--format", "json", "--", "env", "ASAN_OPTIONS=detect_leaks=0",
+                       TOOLS / "swarm", "forks", children)
             waits = json_rows(done.stdout)
             found = Counter(wait["kind"] for wait in waits if wait["kind"] == "new")
             self.assert_all_but_few(found, Counter(new=1 + children + children // 4), done.stderr)
