@@ -253,17 +253,18 @@ char *check_trust(const struct check_result *result, const struct caveats *cavea
     struct out *out = out_to_memory();
     bool doubtful = check_has_doubts(caveats);
     bool hides_losses = strcmp(facts->format, "perf-script") == 0;
-    out_text(out, doubtful ? "Take care: "
-                  : hides_losses
-                      ? "No loss is marked, but perf script needs --show-lost-events for that."
-                  : doubts ? "Next to nothing was lost."
-                           : "No events were lost.");
+    out_text(out, doubtful       ? "Take care: "
+                  : hides_losses ? "No loss is marked."
+                  : doubts       ? "Next to nothing was lost."
+                                 : "No events were lost.");
     for (const char *const *note = caveats->notes; doubtful && *note; note++) {
         if (is_occasion(*note))
             continue;
         out_name(out, *note, 0);
         out_text(out, --doubts ? "; " : ".");
     }
+    if (hides_losses && !caveats->totals->gaps)
+        out_text(out, " perf script marks losses only under --show-lost-events.");
     put_occasions(out, caveats->notes);
     if (!result->finding_count)
         return out_take_text(out);
