@@ -10,4 +10,4 @@ test-portable:
 	@ninja -C $(PORTABLE) schedwhy tests/events tests/simulate >&2
 	@python3 -B tests/run.py --build $(PORTABLE) command/ $(addprefix --except ,$(NOT_PORTABLE))
 	@cd tests && SCHEDWHY_BUILD='$(CURDIR)/$(PORTABLE)' python3 -B -m unittest portable.left_out
-NOT_PORTABLE = test_serve test_top test_manual test_install
+NOT_PORTABLE = test_serve test_top test_manual test_install test_export test_endings

@@ -60,7 +60,7 @@ def noted(pattern, notes):
 
 
 def dropped_waits(notes):
-    return noted(r"dropped ([\d,]+) wait", notes)
+    return noted(r"dropped ([\d,]+) ", notes)
 
 
 def lost_events(notes):

@@ -4,7 +4,7 @@ import os
 import pty
 import subprocess
 
-from harness import BINARY, PROJECT, Case, run
+from harness import BINARY, PROJECT, Case, rows, run
 
 SAMPLE = PROJECT / "examples" / "spinner.perf.data.xz"
 
@@ -21,6 +21,12 @@ class LeftOut(Case):
                 done = run(*arguments, status=1, cwd=folder)
                 self.assertRegex(done.stderr, rf"\Aschedwhy: .*built without {part}.*\n\Z")
                 self.assertEqual((done.stdout, os.listdir(folder)), ("", []))
+
+    def test_the_other_exports_still_work(self):
+        path = self.scratch() / "a.pftrace"
+        run("export", "-o", path, SAMPLE)
+        self.assertEqual(*([wait["delay_ns"] for wait in rows("slower", trace)] for trace in (path, SAMPLE)))
+        self.assertIn("victim", run("export", "--to", "folded", SAMPLE).stdout)
 
     def test_top_works_only_in_batches(self):
         self.assertIn("victim", run("top", "--batch", SAMPLE).stdout)
