@@ -5,7 +5,7 @@ import platform
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .stage import CPUS, Cgroup, Stage, Thread, autogroups_apply
+from .stage import CGROUP_V1, CPUS, Cgroup, Stage, Thread, autogroups_apply
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,11 @@ def neighbour_in_a_sibling_cgroup(stage: Stage) -> Truth:
     """Two services of one slice, which on v2 does not give them the cpu controller."""
     victim, hogs, parent = either(stage), pool(stage), stage.cgroup()
     stage.session([victim], cgroup=stage.cgroup(parent, controlled=False))
-    stage.session(hogs, cgroup=stage.cgroup(parent, controlled=False))
+    service = stage.cgroup(parent, controlled=False)
+    # On v1 it has the controller all the same, and an equal weight would spare the victim.
+    if CGROUP_V1:
+        service.weigh_up(len(CPUS) * stage.chance.randint(2, 4))
+    stage.session(hogs, cgroup=service)
     return Truth(victim, hogs, may_escape=True)
 
 
