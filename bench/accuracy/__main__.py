@@ -112,7 +112,9 @@ def score_remedies(options: argparse.Namespace) -> bool:
         command = re.sub(r"/sys/fs/cgroup/.*/", ".../", cure.command)
         print_row(title, f"`{command}`", f"{before_ms:.0f} to {after_ms:.0f}",
                   f"{before_p99_ms:.1f} to {after_p99_ms:.1f}")
-        passed &= after_ms <= before_ms * (1 - LEAST_CUT)
+        # A busy victim still shares its CPU with a demoted culprit, but in short turns.
+        passed &= (after_ms <= before_ms * (1 - LEAST_CUT)
+                   or (after_p99_ms <= before_p99_ms * (1 - LEAST_CUT) and after_ms <= before_ms))
     return passed
 
 
