@@ -142,7 +142,7 @@ MAKERS: dict[str, Maker] = {
     "small.perf.data": perf_recording("--synth=no", "-t 10 -n 100"),
     "small.txt": start_of_text,
     "small.dat": guest_recording("trace-cmd", "-t 10 -n 3000"),
-    "small.pftrace": guest_recording("perfetto", "-t 10 -n 1500"),
+    "small.pftrace": guest_recording("perfetto", "-t 10 -n 4000"),
     "small.swy": own_recording("-n 12000"),
     "tenfold.perf.data": replayed_perf_data,
     "tenfold.dat": replayed_trace_dat,
