@@ -47,7 +47,7 @@ def print_heading(*titles: str) -> None:
 
 
 def run_cause(options: argparse.Namespace, cause: Cause) -> tuple[list[Outcome], int]:
-    """Also returns how many runs were drawn again, because the victim did not suffer."""
+    """Also returns how many runs were drawn again, because the plant did not take."""
     outcomes: list[Outcome] = []
     escapes = 0
     with stage_for(options) as whole:

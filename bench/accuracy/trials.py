@@ -13,6 +13,7 @@ from .stage import Row, Stage
 
 # A little over the tenth of its time from which a thread counts as affected.
 SUFFERING_SHARE = 0.13
+CALM_SHARE = 0.08
 
 
 @dataclass
@@ -36,6 +37,9 @@ class Outcome:
 
     @property
     def escaped(self) -> bool:
+        """Whether the kernel's account shows that the plant did not take."""
+        if not self.truth.culprits and not self.truth.limiter:
+            return self.queued_share > CALM_SHARE
         return self.truth.may_escape and self.queued_share < SUFFERING_SHARE
 
     @property
