@@ -29,10 +29,11 @@ bool check_is_inconclusive(const struct check_result *result, const struct engin
 {
     bool has_wakeups = totals->wakings || totals->wakeups > totals->new_wakeups;
     /* perf drops one wait for each CPU as it starts. */
-    bool dropped_many = totals->dropped_waits > MAX(result->cpu_count, totals->waits / 10);
+    bool lacks_many = totals->dropped_waits + totals->unstarted_waits >
+                      MAX(result->cpu_count, totals->waits / 10);
     return !result->finding_count &&
            (result->facts->some_cpus_missing || result->facts->some_tasks_missing || !has_wakeups ||
-            dropped_many);
+            lacks_many);
 }
 
 static char *healthy_sentence(const struct check_result *result, bool inconclusive)

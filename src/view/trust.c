@@ -83,8 +83,8 @@ static void note_coverage(const struct engine *engine, struct notes *notes)
     if ((totals->wakings || has_wakeups) && !facts->some_cpus_missing &&
         !facts->some_tasks_missing && !totals->gaps &&
         totals->unstarted_waits > totals->cpu_count + totals->waits / 100)
-        say(notes, xformat("%" PRIu64 " sleepers ran with no wakeup in the trace, so their waits "
-                           "are left out",
+        say(notes, xformat("%" PRIu64 " times a sleeper ran with no wakeup in the trace, so those "
+                           "waits are left out",
                            totals->unstarted_waits));
     if (!totals->wakings && !has_wakeups && totals->switches)
         say(notes, xstrdup("the trace has no wakeups (sched_waking or sched_wakeup), so "

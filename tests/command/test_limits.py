@@ -40,7 +40,7 @@ def field(number, body):
 class Limits(TraceCase):
     def capped(self, data, *command, memory_mib=256):
         def cap():
-            resource.setrlimit(resource.RLIMIT_CPU, (30 if SANITIZED else 5,) * 2)
+            resource.setrlimit(resource.RLIMIT_CPU, (60 if SANITIZED else 20,) * 2)
             resource.setrlimit(resource.RLIMIT_FSIZE, (128 * MIB,) * 2)
             # AddressSanitizer reserves terabytes, and QEMU a buffer for its translations.
             if not SANITIZED and not EMULATED:

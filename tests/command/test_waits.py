@@ -137,4 +137,5 @@ class WhatATraceCannotAnswer(Case):
         naps = [event for at in range(100, 600, 100)
                 for event in (switch(at, 1, DB, "S", IDLE), switch(at + 50, 1, IDLE, "R", DB))]
         unwoken = trace(*START, wake(10, 1, DB, WORKER, 0), *naps)
-        self.assertIn("5 sleepers ran with no wakeup", run("latency", "-", stdin=unwoken).stderr)
+        self.assertIn("5 times a sleeper ran with no wakeup", run("latency", "-", stdin=unwoken).stderr)
+        self.assertIn("Cannot tell", run("check", "--comm", "db", "--comm", "app", "-", stdin=unwoken).stdout)
