@@ -16,10 +16,11 @@ BATCH = ("batch", 5, 5, 120)
 WAKER = ("waker", 6, 6, 120)
 
 
-def rounds(holders, count=5, other_cpu=IDLE):
+def rounds(holders, count=5, other_cpu=IDLE, wakes_first=False):
     """Every 100 ms the victim is woken on CPU 0, and waits for each (task, microseconds) in turn."""
     lines = [switch(0, 1, WAKER, "S", other_cpu)]
     for now in range(0, count * 100000, 100000):
+        lines += [wake(now, 0, IDLE, holders[0][0], 0, flags="d.h2.")] * wakes_first
         lines += [switch(now, 0, IDLE, "R", holders[0][0]), wake(now, 0, holders[0][0], VICTIM, 0, flags="d.h2.")]
         for (task, length), (following, _) in zip(holders, [*holders[1:], (VICTIM, 0)]):
             now += length
@@ -29,7 +30,7 @@ def rounds(holders, count=5, other_cpu=IDLE):
 
 
 SPINNER = rounds([(HOG, 30000), (DECOY, 200)])
-HEALTHY = rounds([(BATCH, 50)])
+HEALTHY = rounds([(BATCH, 50)], wakes_first=True)
 
 
 def verdict(text, *arguments):
