@@ -49,7 +49,7 @@ def print_heading(*titles: str) -> None:
 def run_cause(options: argparse.Namespace, cause: Cause) -> tuple[list[Outcome], int]:
     """Also returns how many runs were drawn again, because the plant did not take."""
     outcomes: list[Outcome] = []
-    escapes = 0
+    misfires = 0
     with stage_for(options) as whole:
         if options.recorded:
             whole.enter_context(judge_recorded(whole, outcomes))
@@ -58,9 +58,9 @@ def run_cause(options: argparse.Namespace, cause: Cause) -> tuple[list[Outcome],
             for draw in range(MOST_DRAWS):
                 with stage_for(options, cause.title, run, draw) as stage:
                     outcome = perform(stage, plant, options.seconds, live=not options.recorded)
-                if not outcome.escaped:
+                if not outcome.misfired:
                     break
-                escapes += 1
+                misfires += 1
             outcomes.append(outcome)
     for plant, outcome in zip(cycle(cause.plants), outcomes):
         if outcome.verdict != cause.verdict:
@@ -68,7 +68,7 @@ def run_cause(options: argparse.Namespace, cause: Cause) -> tuple[list[Outcome],
                   f"{outcome.queued_share:.0%}: {outcome.row}", file=sys.stderr)
     right = sum(outcome.verdict == cause.verdict for outcome in outcomes)
     print(f"{cause.title}: {right} of {len(outcomes)}", file=sys.stderr)
-    return outcomes, escapes
+    return outcomes, misfires
 
 
 def score_verdicts(options: argparse.Namespace, causes: list[Cause]) -> bool:
@@ -82,13 +82,13 @@ def score_verdicts(options: argparse.Namespace, causes: list[Cause]) -> bool:
     print_heading("Planted", "`check`: right verdict", "right culprit", "Drawn again",
                   "`runqslower -P` names")
     passed = True
-    for cause, outcomes, escapes in results:
+    for cause, outcomes, misfires in results:
         right = sum(outcome.verdict == cause.verdict for outcome in outcomes)
         culprits = sum(outcome.names_the_culprit for outcome in outcomes)
         named = Counter(runqslower.named(blames, outcome.truth) for outcome in outcomes if blames)
         theirs = ", ".join(f"{who} {runs}" for who, runs in named.most_common()) or "not run"
         print_row(cause.title, f"{right} of {len(outcomes)}", culprits if cause.verdict else "",
-                  escapes, theirs)
+                  misfires, theirs)
         passed &= right >= len(outcomes) * (LEAST_RIGHT_SHARE if cause.verdict else 1)
     return passed
 

@@ -13,6 +13,7 @@ from .stage import Row, Stage
 
 # A little over the tenth of its time from which a thread counts as affected.
 SUFFERING_SHARE = 0.13
+# And a little under it.
 CALM_SHARE = 0.08
 
 
@@ -36,7 +37,7 @@ class Outcome:
         return self.queued_s / (self.end_s - self.start_s)
 
     @property
-    def escaped(self) -> bool:
+    def misfired(self) -> bool:
         """Whether the kernel's account shows that the plant did not take."""
         if not self.truth.culprits and not self.truth.limiter:
             return self.queued_share > CALM_SHARE

@@ -73,6 +73,12 @@ struct engine_totals {
     bool has_pids, has_cgroups, has_pid_namespaces, has_irqs;
 };
 
+/* Whether any event starts a sleeper's wait: sched_wakeup_new alone does not. */
+static inline bool totals_show_sleepers_waking(const struct engine_totals *totals)
+{
+    return totals->wakings || totals->wakeups > totals->new_wakeups;
+}
+
 struct engine;
 
 /* Borrows the facts and the selection. */

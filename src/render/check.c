@@ -27,13 +27,12 @@ static struct words victim_words(const struct party *victim)
 
 bool check_is_inconclusive(const struct check_result *result, const struct engine_totals *totals)
 {
-    bool has_wakeups = totals->wakings || totals->wakeups > totals->new_wakeups;
     /* perf drops one wait for each CPU as it starts. */
     bool lacks_many = totals->dropped_waits + totals->unstarted_waits >
                       MAX(result->cpu_count, totals->waits / 10);
     return !result->finding_count &&
-           (result->facts->some_cpus_missing || result->facts->some_tasks_missing || !has_wakeups ||
-            lacks_many);
+           (result->facts->some_cpus_missing || result->facts->some_tasks_missing ||
+            !totals_show_sleepers_waking(totals) || lacks_many);
 }
 
 static char *healthy_sentence(const struct check_result *result, bool inconclusive)

@@ -17,7 +17,7 @@ static inline bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
-static __attribute__((noinline)) bool named_alike(const struct task_id *a, const struct task_id *b)
+static bool named_alike(const struct task_id *a, const struct task_id *b)
 {
     const char *left = a->comm.text, *right = b->comm.text;
     size_t same = 0;
@@ -28,16 +28,11 @@ static __attribute__((noinline)) bool named_alike(const struct task_id *a, const
            (!right[same] || is_digit(right[same])) && !memchr(left, '/', same);
 }
 
-static inline bool are_kin(const struct task_id *a, const struct task_id *b)
-{
-    if (a->pid != ID_UNKNOWN && b->pid != ID_UNKNOWN)
-        return a->pid == b->pid;
-    return memcmp(a->comm.text, b->comm.text, 2) == 0 && named_alike(a, b);
-}
-
 bool threads_are_kin(const struct thread *a, const struct thread *b)
 {
-    return are_kin(&a->id, &b->id);
+    if (a->id.pid != ID_UNKNOWN && b->id.pid != ID_UNKNOWN)
+        return a->id.pid == b->id.pid;
+    return named_alike(&a->id, &b->id);
 }
 
 static inline void suspect(struct suspects *suspects, const struct suspect *news)
@@ -100,7 +95,7 @@ static inline void add_task(struct reading *reading, const struct segment *segme
         evidence->recorder_ns = add_ns(evidence->recorder_ns, length_ns);
     if (prio_is_realtime(segment->prio)) {
         evidence->realtime_ns = add_ns(evidence->realtime_ns, length_ns);
-    } else if (are_kin(&culprit->id, &reading->victim->id)) {
+    } else if (threads_are_kin(culprit, reading->victim)) {
         evidence->own_ns = add_ns(evidence->own_ns, length_ns);
     } else {
         news.key = neighbour_key(culprit, reading->victim);

@@ -80,13 +80,13 @@ static void note_coverage(const struct engine *engine, struct notes *notes)
         say(notes, xstrdup("only chosen tasks were recorded, not whole CPUs, so most "
                            "wakeups and switch-ins are missing"));
     /* A few are usual where recording starts, one CPU after another. */
-    if ((totals->wakings || has_wakeups) && !facts->some_cpus_missing &&
+    if (totals_show_sleepers_waking(totals) && !facts->some_cpus_missing &&
         !facts->some_tasks_missing && !totals->gaps &&
         totals->unstarted_waits > totals->cpu_count + totals->waits / 100)
         say(notes, xformat("%" PRIu64 " times a sleeper ran with no wakeup in the trace, so those "
                            "waits are left out",
                            totals->unstarted_waits));
-    if (!totals->wakings && !has_wakeups && totals->switches)
+    if (!totals_show_sleepers_waking(totals) && totals->switches)
         say(notes, xstrdup("the trace has no wakeups (sched_waking or sched_wakeup), so "
                            "only waits after a preemption are measured"));
     else if (engine_counts_from_wakeup(engine) && !has_wakeups && totals->switches)

@@ -6,15 +6,9 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "support/protobuf.h"
 #include "support/read_trace.h"
 
-/* Encoded fields. They live until the test's end. */
-struct pb {
-    uint8_t *bytes;
-    size_t size;
-};
-
-static ARRAY(void *) allocations;
 static struct read_trace *trace;
 
 static int clean_up(void **state __attribute__((unused)))
@@ -22,75 +16,10 @@ static int clean_up(void **state __attribute__((unused)))
     if (trace)
         read_trace_free(trace);
     trace = NULL;
-    while (allocations.count)
-        free(allocations.items[--allocations.count]);
+    free_messages();
     return 0;
 }
 
-static struct pb with_room(size_t room)
-{
-    return (struct pb){*ARRAY_PUSH(allocations) = xmalloc(room + 1), 0};
-}
-
-static void put_varint(struct pb *to, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        to->bytes[to->size++] = (uint8_t)(value | 0x80);
-    to->bytes[to->size++] = (uint8_t)value;
-}
-
-static void put(struct pb *to, struct pb part)
-{
-    if (part.size)
-        memcpy(to->bytes + to->size, part.bytes, part.size);
-    to->size += part.size;
-}
-
-static struct pb join(const struct pb *parts, size_t count)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += parts[i].size;
-    struct pb whole = with_room(size);
-    for (size_t i = 0; i < count; i++)
-        put(&whole, parts[i]);
-    return whole;
-}
-
-static struct pb number(uint64_t field, int64_t value)
-{
-    struct pb encoded = with_room(20);
-    put_varint(&encoded, field << 3);
-    put_varint(&encoded, (uint64_t)value);
-    return encoded;
-}
-
-static struct pb nest(uint64_t field, struct pb inner)
-{
-    struct pb encoded = with_room(inner.size + 20);
-    put_varint(&encoded, field << 3 | 2);
-    put_varint(&encoded, inner.size);
-    put(&encoded, inner);
-    return encoded;
-}
-
-static struct pb text(uint64_t field, const char *value)
-{
-    return nest(field, (struct pb){(uint8_t *)value, strlen(value)});
-}
-
-static struct pb column(uint64_t field, const int64_t *values, size_t count)
-{
-    struct pb packed = with_room(10 * count);
-    for (size_t i = 0; i < count; i++)
-        put_varint(&packed, (uint64_t)values[i]);
-    return nest(field, packed);
-}
-
-#define LIST(type, ...) (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}) / sizeof(type)
-#define JOIN(...) join(LIST(struct pb, __VA_ARGS__))
-#define MESSAGE(field, ...) nest(field, JOIN(__VA_ARGS__))
-#define COLUMN(field, ...) column(field, LIST(int64_t, __VA_ARGS__))
 #define PACKET(...) MESSAGE(1, __VA_ARGS__)
 #define BUNDLE(cpu, ...) PACKET(MESSAGE(1, number(1, cpu), __VA_ARGS__), number(10, 2))
 #define EVENT(time_ns, tid, kind, ...)                                                             \
