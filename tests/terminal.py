@@ -25,10 +25,11 @@ class Terminal:
         self.tmux("send-keys", *keys)
 
     def until(self, present="", absent=None):
-        deadline = time.monotonic() + 30
+        deadline, screen = time.monotonic() + 30, None
         while True:
-            screen = self.tmux("capture-pane", "-p")
-            if present in screen and (absent is None or absent not in screen):
+            # One that is still being drawn shows only its first lines.
+            before, screen = screen, self.tmux("capture-pane", "-p")
+            if screen == before and present in screen and (absent is None or absent not in screen):
                 return screen
             self.case.assertLess(time.monotonic(), deadline, f"waited for {present!r} without {absent!r}:\n{screen}")
             time.sleep(0.03)

@@ -49,8 +49,7 @@ class Live(ServeCase):
         self.addCleanup(lambda: group.exists() and group.rmdir())
         return group
 
-    def run_in(self, group, script):
-        cpu = max(os.sched_getaffinity(0))
+    def run_in(self, group, script, cpu=max(os.sched_getaffinity(0))):
         return self.launch("taskset", "-c", cpu, "sh", "-c", f'echo $$ >"$0/cgroup.procs"; {script}',
                            group)
 
@@ -76,7 +75,9 @@ class Live(ServeCase):
         limits = {"cpu.cfs_period_us": "1000000", "cpu.cfs_quota_us": "10000"}
         for name, value in (limits if self.v1 else {"cpu.max": "10000 1000000"}).items():
             (group / name).write_text(value)
-        self.run_in(group, "while :; do :; done")
+        # On a CPU where the kernel withholds a switch each second, every such wait is dropped.
+        for cpu in sorted(os.sched_getaffinity(0))[-2:]:
+            self.run_in(group, "while :; do :; done", cpu)
         cgroup = f"{self.label}/limited"
         server.scrape_when(lambda page: 0.3 < page.total(
             "schedwhy_cgroup_longest_open_wait_seconds", cgroup=cgroup))
